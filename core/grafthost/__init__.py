@@ -1,0 +1,1 @@
+"""Graft: a host for agents that live in git repos."""

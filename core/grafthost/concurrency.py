@@ -1,0 +1,64 @@
+"""Small patterns for work that many events want at once."""
+
+import asyncio
+import contextvars
+import logging
+from collections.abc import Awaitable, Callable, Coroutine, Hashable
+from typing import Any, Generic, TypeVar
+
+from grafthost.errors import GraftError
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+
+class Background:
+    """Tasks that nobody awaits: kept alive, logged when they fail, and ended with their owner."""
+
+    def __init__(self) -> None:
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = asyncio.create_task(work, context=contextvars.Context())
+        self._tasks.add(task)
+        task.add_done_callback(self._done)
+        return task
+
+    async def finish(self, grace: float = 0) -> None:
+        if self._tasks and grace:
+            await asyncio.wait(self._tasks, timeout=grace)
+        for task in self._tasks:
+            task.cancel()
+        if self._tasks:
+            await asyncio.wait(self._tasks)
+
+    def _done(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.discard(task)
+        error = None if task.cancelled() else task.exception()
+        if error and not isinstance(error, GraftError):  # those are reported where they arise
+            log.error("background work failed", exc_info=error)
+
+
+class Shared(Generic[T]):
+    """Callers with the same key share one execution, which outlives any one of them."""
+
+    def __init__(self) -> None:
+        self._running: dict[Hashable, asyncio.Future[T]] = {}
+
+    async def join(self, key: Hashable, work: Callable[[], Awaitable[T]]) -> T:
+        if key not in self._running or self._running[key].done():
+            future = self._running[key] = asyncio.ensure_future(work())
+            future.add_done_callback(lambda _: self._forget(key, future))
+        return await asyncio.shield(self._running[key])
+
+    async def join_next(self, key: Hashable, work: Callable[[], Awaitable[T]]) -> T:
+        """Like `join`, but only an execution that begins after this call will do."""
+        if earlier := self._running.get(key):
+            await asyncio.wait([earlier])
+        return await self.join(key, work)
+
+    def _forget(self, key: Hashable, future: asyncio.Future[T]) -> None:
+        if self._running.get(key) is future:
+            del self._running[key]
+        if not future.cancelled():
+            future.exception()  # every caller may have left

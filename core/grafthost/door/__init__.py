@@ -1,0 +1,1 @@
+"""What repo code may ask for, and the journal of it."""

@@ -1,0 +1,1 @@
+"""What the host observes of a commit in a fresh sandbox."""

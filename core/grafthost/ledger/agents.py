@@ -1,0 +1,66 @@
+"""Registered agents, and what is known of their health."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlmodel import Session, col, delete, select
+
+from grafthost.errors import Conflict, NotFound
+from grafthost.formats import suggest
+from grafthost.ledger.database import add_unless_present
+from grafthost.ledger.tables import Agent, Snapshot
+
+
+def register(session: Session, agent: Agent) -> Agent:
+    stored = add_unless_present(session, agent, col(Agent.name) == agent.name)
+    if stored is not agent and agent.registered:
+        raise Conflict(f"an agent is already named {agent.name!r}; choose another name")
+    return stored
+
+
+def listed(session: Session) -> list[Agent]:
+    return list(session.exec(select(Agent).where(Agent.registered).order_by(Agent.name)))
+
+
+def named(session: Session, name: str) -> Agent:
+    if agent := session.exec(select(Agent).where(Agent.name == name, Agent.registered)).first():
+        return agent
+    known = [agent.name for agent in listed(session)]
+    raise NotFound(f"there is no agent {name!r}; {suggest(name, known)}")
+
+
+def note_head(
+    session: Session, id: str, seen_at: datetime, head: str | None, problem: str | None
+) -> bool:
+    """Record what a ref check found, unless a later one is already recorded."""
+    agent = session.get(Agent, id, with_for_update=True)
+    if agent is None or agent.head_seen_at > seen_at:
+        return False
+    agent.head, agent.problem, agent.head_seen_at = head, problem, seen_at
+    return True
+
+
+def promote(
+    session: Session,
+    id: str,
+    seen_at: datetime,
+    release: dict[str, Any],
+    packs: dict[str, bytes],
+    proven: bool,
+) -> None:
+    """Last good is the newest release that completed a run; until one has, the newest to load."""
+    agent = session.get(Agent, id, with_for_update=True)
+    if agent is None or (agent.proven, agent.last_good_seen_at) > (proven, seen_at):
+        return
+    agent.last_good, agent.proven, agent.last_good_seen_at = release, proven, seen_at
+    keep_snapshots(session, id, packs)
+
+
+def keep_snapshots(session: Session, owner: str, packs: dict[str, bytes]) -> None:
+    """Make these the only commits kept for this owner."""
+    session.exec(delete(Snapshot).where(col(Snapshot.owner) == owner))
+    session.add_all(Snapshot(owner=owner, commit=commit, pack=pack) for commit, pack in packs.items())
+
+
+def snapshot(session: Session, commit: str) -> bytes | None:
+    return session.exec(select(Snapshot.pack).where(Snapshot.commit == commit)).first()

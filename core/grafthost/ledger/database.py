@@ -1,0 +1,128 @@
+"""Connections and transactions."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import pydantic_core
+import sqlalchemy as sa
+from sqlmodel import Session, SQLModel, col, select
+from sqlmodel.sql.expression import SelectOfScalar
+
+from grafthost.errors import GraftError, NotFound, Unavailable
+from grafthost.folders import locked
+from grafthost.ledger.migrations import migrate
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Row = TypeVar("Row", bound=SQLModel)
+
+
+class Ledger:
+    """Runs functions of a session, each in one transaction and off the event loop."""
+
+    def __init__(self, home: Path, url: str | None) -> None:
+        address = _address(url or sa.URL.create("sqlite", database=str(home / "graft.db")))
+        self.is_sqlite = address.get_backend_name() == "sqlite"
+        if self.is_sqlite:
+            # One connection for all writes: waiting for it is far quicker than SQLite's own lock.
+            self.writer = _engine(address, pool_size=1, max_overflow=0, pool_timeout=120)
+            self._reader = _engine(address, pool_size=8, max_overflow=-1)
+            for engine in (self.writer, self._reader):
+                sa.event.listen(engine, "connect", _tune_sqlite)
+        else:
+            self.writer = self._reader = _engine(address, pool_size=20, pool_pre_ping=True)
+        try:
+            with locked(home / "migration"), self.writer.begin() as connection:
+                self._take_write_lock(connection)
+                migrate(connection)
+        except sa.exc.DBAPIError as error:
+            raise Unavailable("database", f"cannot open {address}: {error.orig}") from None
+
+    async def read(
+        self, query: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        def transaction() -> T:
+            with Session(self._reader) as session:
+                return query(session, *args, **kwargs)
+
+        return await asyncio.to_thread(transaction)
+
+    async def write(
+        self, change: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        def transaction() -> T:
+            with Session(self.writer, expire_on_commit=False) as session, session.begin():
+                self._take_write_lock(session.connection())
+                return change(session, *args, **kwargs)
+
+        return await asyncio.to_thread(transaction)
+
+    def close(self) -> None:
+        self._reader.dispose()
+        self.writer.dispose()
+
+    def _take_write_lock(self, connection: sa.Connection) -> None:
+        """SQLite's stand-in for SELECT FOR UPDATE."""
+        if self.is_sqlite:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+
+def add(session: Session, row: Row) -> Row:
+    session.add(row)
+    return row
+
+
+def add_unless_present(session: Session, row: Row, same: sa.ColumnElement[bool]) -> Row:
+    """Add the row, or return the one that a unique column says came first."""
+    try:
+        with session.begin_nested():
+            return add(session, row)
+    except sa.exc.IntegrityError:
+        return session.exec(select(type(row)).where(same)).one()
+
+
+def get(session: Session, table: type[Row], id: str, *, lock: bool = False) -> Row:
+    if row := session.get(table, id, with_for_update=lock or None):
+        return row
+    raise NotFound(f"there is no {table.__name__.lower()} {id!r}")
+
+
+def page(
+    session: Session, query: SelectOfScalar[Row], limit: int, before: str | None
+) -> tuple[list[Row], str | None]:
+    """Rows, newest first, and the cursor for the next page."""
+    id = col(query.column_descriptions[0]["entity"].id)
+    if before:
+        query = query.where(id < before)
+    rows = list(session.exec(query.order_by(id.desc()).limit(limit + 1)))
+    return rows[:limit], getattr(rows[limit - 1], id.key) if len(rows) > limit else None
+
+
+def _address(url: str | sa.URL) -> sa.URL:
+    try:
+        address = sa.make_url(url)
+    except (sa.exc.ArgumentError, ValueError):
+        address = sa.URL.create("unreadable")
+    if address.get_backend_name() in ("postgres", "postgresql"):
+        return address.set(drivername="postgresql+psycopg")
+    if address.get_backend_name() != "sqlite":
+        raise GraftError("database_url must be a postgresql:// or sqlite:/// URL")
+    return address
+
+
+def _engine(address: sa.URL, **pool: Any) -> sa.Engine:
+    return sa.create_engine(
+        address,
+        json_serializer=lambda value: pydantic_core.to_json(value, inf_nan_mode="null").decode(),
+        hide_parameters=True,
+        **pool,
+    )
+
+
+def _tune_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.isolation_level = "IMMEDIATE"
+    for pragma in ("busy_timeout=30000", "journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+        connection.execute(f"PRAGMA {pragma}")

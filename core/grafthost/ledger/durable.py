@@ -1,0 +1,158 @@
+"""Durable work, on DBOS.
+
+A row in the ledger says that work is due, and a workflow named after the row does it. The row is
+committed first; `Durable.resume` starts the workflow of any row that a crash left without one.
+Workflows have no steps, which are dear: each reads from the ledger how far it had got.
+"""
+
+import asyncio
+import contextvars
+import logging
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from grafthost.concurrency import Shared
+from grafthost.ledger.database import Ledger
+
+if TYPE_CHECKING:
+    from dbos import DBOS
+
+QUEUE = "backlog"
+# DBOS would derive this from the code, and an upgrade would then strand pending work.
+APPLICATION_VERSION = "1"
+log = logging.getLogger(__name__)
+
+
+class Work(NamedTuple):
+    kind: str
+    id: str
+    attempt: int
+
+    @property
+    def workflow_id(self) -> str:
+        return f"{self.kind}/{self.id}/{self.attempt}"
+
+
+class Durable:
+    def __init__(self, ledger: Ledger, executor: str, *, slots: int, serving: bool) -> None:
+        self.handlers: dict[str, Callable[[str], Awaitable[None]]] = {}
+        self._ledger = ledger
+        self._executor = executor
+        self._slots = slots
+        self._serving = serving
+        self._launching: Shared[None] = Shared()
+        self._dbos: type[DBOS] | None = None
+        self._in_progress: set[asyncio.Task[Any]] = set()
+        self._starting = 0
+
+    async def launch(self) -> "type[DBOS]":
+        """Late, so that a command which only reads the ledger never pays for it."""
+        if self._dbos is None:
+            await self._launching.join(None, self._launch)
+        assert self._dbos
+        return self._dbos
+
+    async def start(self, work: Work, *, may_queue: bool = False) -> None:
+        """Start at once where a slot is free, as the queue's round trip would double latency."""
+        full = len(self._in_progress) + self._starting >= self._slots
+        self._starting += 1
+        try:
+            await _outside_workflows(self._start(work, may_queue and full and self._serving))
+        finally:
+            self._starting -= 1
+
+    async def resume(self, due: Sequence[Work]) -> None:
+        """Start whatever is due but has no live workflow."""
+        dbos = await self.launch()
+        for first in range(0, len(due), 500):
+            batch = {work.workflow_id: work for work in due[first : first + 500]}
+            known = await dbos.list_workflows_async(
+                workflow_ids=list(batch), load_input=False, load_output=False
+            )
+            for workflow in known:
+                if workflow.status in ("PENDING", "ENQUEUED"):
+                    del batch[workflow.workflow_id]
+                else:
+                    await dbos.delete_workflow_async(workflow.workflow_id)
+            for work in batch.values():
+                await self.start(work, may_queue=True)
+
+    async def take_over(self, executor: str) -> None:
+        await (await self.launch()).recover_workflows_async([executor])
+
+    async def idle(self) -> None:
+        while self._in_progress or self._starting:
+            await asyncio.sleep(0.02)
+
+    async def close(self) -> None:
+        """Unfinished workflows stay pending, and the next host recovers them."""
+        self.handlers = {}
+        for task in self._in_progress:
+            task.cancel()
+        await self.idle()
+        if self._dbos:
+            await asyncio.to_thread(self._dbos.destroy, destroy_registry=True)
+            # DBOS lent the loop its thread pool, and has now shut it.
+            asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor())
+
+    async def _launch(self) -> None:
+        from dbos import DBOS, DBOSPortableJSONSerializer
+
+        DBOS(
+            config={
+                "name": "graft",
+                "system_database_url": str(self._ledger.writer.url),
+                "system_database_engine": self._ledger.writer,
+                "serializer": DBOSPortableJSONSerializer(),  # the default is pickle
+                "application_version": APPLICATION_VERSION,
+                "executor_id": self._executor,
+                "use_listen_notify": False,
+                "log_level": "WARNING",
+            }
+        )
+
+        @DBOS.workflow(name="work")
+        async def workflow(kind: str, id: str, queued: bool) -> None:
+            await self._perform(kind, id, queued)
+
+        self._workflow = workflow
+        if not self._serving:
+            DBOS.listen_queues([])  # a passing command must not take the server's backlog
+        DBOS.launch()
+        if self._serving:
+            await DBOS.register_queue_async(QUEUE, worker_concurrency=self._slots)
+        self._dbos = DBOS
+
+    async def _start(self, work: Work, queued: bool) -> None:
+        from dbos import SetWorkflowID
+
+        dbos = await self.launch()
+        with SetWorkflowID(work.workflow_id):
+            if queued:
+                await dbos.enqueue_workflow_async(QUEUE, self._workflow, work.kind, work.id, True)
+                dbos.wake_queue(QUEUE)
+            else:
+                await dbos.start_workflow_async(self._workflow, work.kind, work.id, False)
+
+    async def _perform(self, kind: str, id: str, queued: bool) -> None:
+        task = asyncio.current_task()
+        assert task
+        if not self.handlers:
+            raise asyncio.CancelledError  # closing: leave it pending
+        self._in_progress.add(task)
+        try:
+            await self.handlers[kind](id)
+        except Exception:
+            log.exception("the work on %s failed, and will be started again", id)
+            raise
+        finally:
+            self._in_progress.discard(task)
+            if queued and self._dbos:
+                # Once DBOS has recorded this outcome and so freed the slot. It polls only each second.
+                asyncio.get_running_loop().call_later(0.01, self._dbos.wake_queue, QUEUE)
+
+
+def _outside_workflows(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    """Without the caller's context, DBOS does not record the start as a step of the caller."""
+    return asyncio.create_task(work, context=contextvars.Context())

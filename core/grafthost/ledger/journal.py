@@ -1,0 +1,44 @@
+"""What a run or a repair asked at the door, and what that used."""
+
+from collections.abc import Iterable
+from typing import Literal, Self
+
+from pydantic import BaseModel
+from sqlmodel import Session, col, select
+
+from grafthost.ledger.tables import Call
+
+Certainty = Literal["reported", "estimated", "unknown"]
+_MOST_TO_LEAST: list[Certainty] = ["reported", "estimated", "unknown"]
+
+
+class Usage(BaseModel):
+    """Unknown is not zero: a figure that nobody knows is None, and so is any sum with it."""
+
+    calls: int = 1
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    tokens_source: Certainty = "unknown"
+    cost_source: Certainty = "unknown"
+
+    @classmethod
+    def total(cls, parts: Iterable["Usage"]) -> Self:
+        parts = list(parts)
+        figures = {}
+        for name in ("calls", "input_tokens", "output_tokens", "cost_usd"):
+            values = [getattr(part, name) for part in parts]
+            figures[name] = None if None in values else sum(values)
+        for name in ("tokens_source", "cost_source"):
+            sources = (getattr(part, name) for part in parts)
+            figures[name] = max(sources, key=_MOST_TO_LEAST.index, default="reported")
+        return cls.model_validate(figures)
+
+
+def total_usage(session: Session, owner: str) -> Usage:
+    recorded = session.exec(select(Call.usage).where(Call.owner == owner))
+    return Usage.total(Usage.model_validate(usage) for usage in recorded if usage)
+
+
+def calls(session: Session, owner: str) -> list[Call]:
+    return list(session.exec(select(Call).where(Call.owner == owner).order_by(col(Call.id))))

@@ -1,0 +1,72 @@
+"""A run's life: queued, running, and then parked or ended."""
+
+from typing import Any
+
+from sqlmodel import Session, col, select, update
+
+from grafthost.errors import Conflict
+from grafthost.ledger import journal
+from grafthost.ledger.database import add, add_unless_present, get
+from grafthost.ledger.tables import Agent, Run, RunStatus, now
+
+ACTIVE = (RunStatus.QUEUED, RunStatus.RUNNING)
+UNENDED = (*ACTIVE, RunStatus.PARKED)
+
+
+def accept(session: Session, run: Run) -> Run:
+    """Store the run, or return the one that the same delivery made before."""
+    if run.dedupe_key is None:
+        return add(session, run)
+    return add_unless_present(session, run, col(Run.dedupe_key) == run.dedupe_key)
+
+
+def with_agent(session: Session, id: str) -> tuple[Run, Agent | None]:
+    query = select(Run, Agent).outerjoin(Agent, col(Agent.id) == Run.agent_id).where(Run.id == id)
+    return session.exec(query).one()
+
+
+def begin(session: Session, run: Run, release: dict[str, Any], fallback: str | None) -> bool:
+    """Pin the run and raise its epoch, unless it was aborted or started elsewhere."""
+    pinned = {"release": release, "fallback": fallback, "started_at": now()}
+    return _advance(session, run, status=RunStatus.RUNNING, epoch=run.epoch + 1, **pinned)
+
+
+def finish(session: Session, run: Run, status: RunStatus, **result: Any) -> bool:
+    ended_at = None if status == RunStatus.PARKED else now()
+    usage = journal.total_usage(session, run.id).model_dump()
+    return _advance(session, run, status=status, usage=usage, finished_at=ended_at, **result)
+
+
+def abort(session: Session, id: str, reason: str) -> Run:
+    run = get(session, Run, id, lock=True)
+    if run.status not in UNENDED:
+        raise Conflict(f"{id} has already ended: it is {run.status}")
+    run.status, run.finished_at = RunStatus.ABORTED, now()
+    run.error, run.error_kind = reason, "aborted"
+    run.usage = journal.total_usage(session, id).model_dump()
+    return run
+
+
+def unpark(session: Session, agent_id: str) -> list[Run]:
+    """Queue the agent's parked runs again, and return them oldest first."""
+    parked = select(Run).where(Run.status == RunStatus.PARKED, Run.agent_id == agent_id)
+    runs = list(session.exec(parked.order_by(col(Run.id)).with_for_update()))
+    for run in runs:
+        run.status, run.attempt = RunStatus.QUEUED, run.attempt + 1
+        run.error = run.error_kind = run.release = None
+    return runs
+
+
+def agents_with_parked(session: Session) -> list[Agent]:
+    parked = select(Run.agent_id).where(Run.status == RunStatus.PARKED)
+    return list(session.exec(select(Agent).where(col(Agent.id).in_(parked))))
+
+
+def _advance(session: Session, run: Run, **values: Any) -> bool:
+    """Change the row, and `run` with it, if nobody else has moved it on."""
+    unchanged = (col(Run.id) == run.id, col(Run.attempt) == run.attempt, col(Run.epoch) == run.epoch)
+    change = update(Run).where(*unchanged, col(Run.status).in_(ACTIVE)).values(values)
+    if not session.connection().execute(change).rowcount:
+        return False
+    run.sqlmodel_update(values)
+    return True

@@ -1,0 +1,26 @@
+"""API tokens. Only their digests are stored."""
+
+import secrets
+
+from sqlmodel import Session, select
+
+from grafthost.folders import digest
+from grafthost.ledger.database import add, get
+from grafthost.ledger.tables import Role, Token
+
+
+def new_secret() -> str:
+    return f"graft_{secrets.token_urlsafe(32)}"
+
+
+def create(session: Session, name: str, role: Role) -> tuple[Token, str]:
+    secret = new_secret()
+    return add(session, Token(name=name, role=role, digest=digest(secret))), secret
+
+
+def find(session: Session, secret: str) -> Token | None:
+    return session.exec(select(Token).where(Token.digest == digest(secret))).first()
+
+
+def revoke(session: Session, id: str) -> None:
+    session.delete(get(session, Token, id))

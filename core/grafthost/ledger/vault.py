@@ -1,0 +1,33 @@
+"""Encrypts the secrets that the ledger holds, with a key that it does not."""
+
+import os
+from pathlib import Path
+
+from cryptography.fernet import Fernet, InvalidToken
+
+from grafthost.errors import Unavailable
+from grafthost.folders import build_once
+
+
+class Vault:
+    def __init__(self, home: Path) -> None:
+        self._file = build_once(home / "keys", _generate) / "vault.key"
+        self._cipher = Fernet(self._file.read_bytes())
+
+    def seal(self, secret: str) -> str:
+        return self._cipher.encrypt(secret.encode()).decode()
+
+    def open(self, sealed: str) -> str:
+        try:
+            return self._cipher.decrypt(sealed).decode()
+        except InvalidToken:
+            message = "a secret was stored under another key: restore keys/vault.key, or set it again"
+            raise Unavailable("vault", message) from None
+
+
+def _generate(folder: Path) -> None:
+    folder.chmod(0o700)
+    with (folder / "vault.key").open("wb") as file:
+        file.write(Fernet.generate_key())
+        file.flush()
+        os.fsync(file.fileno())

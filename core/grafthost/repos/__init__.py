@@ -1,0 +1,1 @@
+"""Git repos, their manifests and their environments."""

@@ -1,0 +1,25 @@
+"""A structural failure: one that a patch to a repo could cure."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from grafthost.errors import GraftError
+from grafthost.repos.sources import Pin
+
+Kind = Literal["manifest", "dependencies", "import", "entry_point", "hook"]
+
+
+class Failure(BaseModel):
+    kind: Kind
+    message: str
+    traceback: str = ""
+    origin: Pin  # the repo to mend
+    pins: tuple[Pin, ...]  # all that was being loaded, the agent first
+
+
+class Broken(GraftError):
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(f"{failure.origin} does not load: {failure.message}")
+        self.failure = failure
+        self.kind = failure.kind

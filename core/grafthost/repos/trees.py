@@ -1,0 +1,99 @@
+"""Git trees to folders, and back. Neither direction follows a link."""
+
+import os
+import stat
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from dulwich.ignore import IgnoreFilter
+from dulwich.index import blob_from_path_and_stat, cleanup_mode, commit_tree, validate_path
+from dulwich.object_store import BaseObjectStore, iter_tree_contents
+from dulwich.objects import S_ISGITLINK, Blob, ObjectID, TreeEntry
+
+from grafthost.errors import Unavailable
+
+MAX_FILES = 200_000
+MAX_BYTES = 2 << 30
+# Never part of a draft or a patch, unless the repo already tracks it.
+LITTER = [b".env", b".venv/", b"__pycache__/", b".*_cache/", b"*.egg-info/", b"node_modules/"]
+
+
+def entries(objects: BaseObjectStore, tree: ObjectID) -> list[TreeEntry]:
+    """Every folder and file, each folder before what it holds."""
+    found = list(islice(iter_tree_contents(objects, tree, include_trees=True), MAX_FILES + 1))
+    _check_size(len(found), 0)
+    return found
+
+
+def lay_out(objects: BaseObjectStore, tree: ObjectID, folder: Path) -> None:
+    size = 0
+    folder.chmod(0o755)  # a container's user is not the owner
+    # Links come last, so that nothing is written through one.
+    for name, mode, sha in sorted(entries(objects, tree)[1:], key=lambda e: stat.S_ISLNK(e.mode)):
+        target = folder / os.fsdecode(name)
+        if not validate_path(name) or not target.parent.is_dir() or target.parent.is_symlink():
+            raise Unavailable("tree", f"the commit holds the unsafe path {os.fsdecode(name)!r}")
+        try:
+            if stat.S_ISDIR(mode) or S_ISGITLINK(mode):
+                target.mkdir()
+                target.chmod(0o755)
+                continue
+            content = objects[sha].as_raw_string()
+            _check_size(0, size := size + len(content))
+            if stat.S_ISLNK(mode):
+                target.symlink_to(os.fsdecode(content))
+            else:
+                with target.open("xb") as file:
+                    file.write(content)
+                target.chmod(0o755 if mode & stat.S_IXUSR else 0o644)
+        except (OSError, ValueError) as error:
+            raise Unavailable("tree", f"cannot lay out {os.fsdecode(name)!r}: {error}") from None
+
+
+def record(objects: BaseObjectStore, folder: Path, base: ObjectID | None = None) -> ObjectID:
+    """Store the folder as a tree, leaving out what git would ignore unless `base` has it."""
+    known = entries(objects, base) if base else []
+    kept = [(entry.path, entry.sha, entry.mode) for entry in known if S_ISGITLINK(entry.mode)]
+    tracked = {entry.path: not S_ISGITLINK(entry.mode) for entry in known}
+    size = 0
+    new: dict[ObjectID, Blob] = {}
+    for name, status in _files(os.fsencode(folder), b"", [(b"", IgnoreFilter(LITTER))], tracked):
+        _check_size(len(kept), size := size + status.st_size)
+        blob = blob_from_path_and_stat(os.fsencode(folder) + b"/" + name, status)
+        if blob.id not in objects:
+            new[blob.id] = blob
+        kept.append((name, blob.id, cleanup_mode(status.st_mode)))
+    if new:
+        objects.add_objects([(blob, None) for blob in new.values()])
+    return commit_tree(objects, kept)
+
+
+def _files(
+    top: bytes,
+    prefix: bytes,
+    filters: list[tuple[bytes, IgnoreFilter]],
+    tracked: dict[bytes, bool],
+) -> Iterator[tuple[bytes, os.stat_result]]:
+    with os.scandir(top + b"/" + prefix) as listing:
+        children = {child.name: child for child in listing}
+    if (rules := children.get(b".gitignore")) and rules.is_file(follow_symlinks=False):
+        filters = [(prefix, IgnoreFilter.from_path(os.fsdecode(rules.path))), *filters]
+    for child in children.values():
+        name, status = prefix + child.name, child.stat(follow_symlinks=False)
+        slash = b"/" if stat.S_ISDIR(status.st_mode) else b""
+        verdicts = (rules.is_ignored(name[len(start) :] + slash) for start, rules in filters)
+        ignored = next((verdict for verdict in verdicts if verdict is not None), False)
+        if not validate_path(child.name) or not tracked.get(name, not ignored):
+            continue
+        if slash:
+            everything = [(name + slash, IgnoreFilter([b"*"]))] if ignored else []
+            yield from _files(top, name + slash, everything + filters, tracked)
+        elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
+            yield name, status
+
+
+def _check_size(files: int, size: int) -> None:
+    if files > MAX_FILES or size > MAX_BYTES:
+        limit = f"{MAX_FILES:,} files and {MAX_BYTES >> 30} GB"
+        raise Unavailable("tree", f"the repo is larger than the limit of {limit}")

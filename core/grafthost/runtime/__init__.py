@@ -1,0 +1,1 @@
+"""Sandboxes, and the warm workers in them."""

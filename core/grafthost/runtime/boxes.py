@@ -1,0 +1,149 @@
+"""The folder that one worker lives in, and what is mounted beside it."""
+
+import compileall
+import functools
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from grafthost import paths
+from grafthost.folders import build_once, digest
+from grafthost.repos.builds import Checkout
+from grafthost.repos.environments import Environment, Runtime
+from grafthost.repos.manifest import AGENTS, SKILLS
+from grafthost.runtime.sandboxes.base import Mount, Sandbox, Spec
+from grafthost.settings import Limits
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a worker is given. The default is nothing, which is enough to probe a sandbox."""
+
+    checkouts: Sequence[Checkout] = ()
+    environment: Environment | None = None
+    data_dir: Path | None = None  # None gives one that ends with the worker
+    writable: Checkout | None = None
+    preload: bool = False
+    runs: int = 1
+
+
+@dataclass
+class Box:
+    parent: Path
+    cache: Path
+    folder: Path = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.folder = Path(tempfile.mkdtemp(dir=self.parent))
+        for name in ("box/door", "box/metadata", "scratch", "data"):
+            (self.folder / name).mkdir(parents=True)
+
+    @property
+    def door(self) -> Path:
+        return self.folder / "box" / "door"
+
+    def furnish(
+        self,
+        sandbox: Sandbox,
+        runtime: Runtime,
+        contents: Contents,
+        limits: Limits,
+        door_port: int | None,
+    ) -> Spec:
+        box = Mount("box", self.folder / "box")
+        worker = Mount("worker", _worker_code(self.cache))
+        scratch = Mount("scratch", self.folder / "scratch", writable=True)
+        data = Mount("data", contents.data_dir or self.folder / "data", writable=True)
+        trees = [
+            Mount(f"repos/{each.name}", each.tree, writable=each is contents.writable)
+            for each in contents.checkouts
+        ]
+        # Connecting to a socket counts as writing to it.
+        mounts = [box, Mount("box/door", self.door, writable=True), worker, scratch, data, *trees]
+        python, programs = runtime.python, "/usr/local/bin:/usr/bin:/bin"
+        if contents.environment:
+            mounts.append(Mount("env", contents.environment.folder))
+            python = f"{sandbox.locate(mounts[-1])}/bin/python"
+            programs = f"{Path(python).parent}:{programs}"
+
+        plan = {
+            "packages": [
+                self._describe(checkout, Path(sandbox.locate(tree)))
+                for checkout, tree in zip(contents.checkouts, trees, strict=True)
+            ],
+            "scratch": sandbox.locate(scratch),
+            "data_dir": sandbox.locate(data),
+            "preload": contents.preload,
+            "memory_bytes": limits.memory_mb << 20,
+            "door_port": door_port,
+        }
+        (box.folder / "plan.json").write_text(json.dumps(plan))
+        for mount in (box, *(mount for mount in mounts if mount.writable)):
+            _give(mount.folder, sandbox.uid)
+        return Spec(
+            command=[python, "-s", "-m", "graft_worker", sandbox.locate(box)],
+            environment={
+                "PATH": programs,
+                "PYTHONPATH": sandbox.locate(worker),
+                "PYTHONDONTWRITEBYTECODE": "1",
+                "PYTHONUNBUFFERED": "1",
+                "HOME": sandbox.locate(scratch),
+                "LANG": "C.UTF-8",
+                "USER": "agent",
+            },
+            mounts=mounts,
+            runtime=runtime,
+            limits=limits,
+            runs=contents.runs,
+            door_port=door_port,
+        )
+
+    def _describe(self, checkout: Checkout, tree: Path) -> dict[str, object]:
+        """A bare checkout has no metadata, so write the little that entry points need."""
+        project = checkout.manifest.project
+        name = f"{checkout.name.replace('-', '_')}-{project.version}.dist-info"
+        info = self.folder / "box" / "metadata" / name
+        info.mkdir()
+        metadata = f"Metadata-Version: 2.1\nName: {project.name}\nVersion: {project.version}\n"
+        (info / "METADATA").write_text(metadata, "utf-8")
+        lines = []
+        for group in (AGENTS, SKILLS):
+            members = project.entry_points.get(group, {})
+            lines += [f"[{group}]", *(f"{name} = {value}" for name, value in members.items())]
+        (info / "entry_points.txt").write_text("\n".join(lines), "utf-8")
+        root = tree / checkout.pin.source.path
+        folders = [root / "src", root] if (checkout.root / "src").is_dir() else [root]
+        return {"name": checkout.name, "root": str(root), "import_roots": list(map(str, folders))}
+
+
+def _give(folder: Path, uid: int) -> None:
+    """A host that is root runs containers as another user."""
+    if folder.stat().st_uid != uid:
+        for parent, folders, files in os.walk(folder):
+            for name in (*folders, *files):
+                os.lchown(Path(parent, name), uid, -1)
+        os.chown(folder, uid, -1)
+
+
+@functools.cache
+def _worker_source() -> tuple[Path, str]:
+    source = paths.bundled("sandbox") / "graft_worker"
+    files = [path for path in sorted(source.rglob("*")) if path.suffix in (".py", ".md")]
+    return source, digest([(path.name, path.read_text("utf-8")) for path in files])[:32]
+
+
+def _worker_code(cache: Path) -> Path:
+    """A compiled copy of the worker, which an upgrade of Graft cannot change under a run."""
+    source, version = _worker_source()
+
+    def copy(folder: Path) -> None:
+        shutil.copytree(source, folder / source.name, ignore=shutil.ignore_patterns("__pycache__"))
+        compileall.compile_dir(folder, quiet=2)
+        for path in (folder, *folder.rglob("*")):
+            path.chmod(0o755)
+
+    return build_once(cache / "workers" / version, copy)

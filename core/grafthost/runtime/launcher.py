@@ -1,0 +1,114 @@
+"""Chooses sandboxes, starts workers in them, and holds those workers to their limits."""
+
+import asyncio
+import functools
+import logging
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import cast, get_args
+
+from grafthost.concurrency import Background, Shared
+from grafthost.errors import GraftError, Unavailable
+from grafthost.formats import suggest
+from grafthost.repos.builds import Build
+from grafthost.repos.failures import Kind
+from grafthost.runtime import processes
+from grafthost.runtime.boxes import Box, Contents
+from grafthost.runtime.sandboxes.base import Sandbox
+from grafthost.runtime.worker import Worker
+from grafthost.settings import Settings
+
+FOR_AGENTS = ("bubblewrap", "sandlock", "docker")
+FOR_REPAIRS = ("docker", "bubblewrap", "sandlock")
+WATCH_SECONDS = 0.2
+log = logging.getLogger(__name__)
+
+
+class Launcher:
+    def __init__(
+        self, settings: Settings, sandboxes: Sequence[Sandbox], boxes: Path, cache: Path
+    ) -> None:
+        self._settings = settings
+        self._sandboxes = {sandbox.name: sandbox for sandbox in sandboxes}
+        self._boxes = boxes
+        self._cache = cache
+        self._agents_use: Sandbox | None = None
+        self._probes: Shared[None] = Shared()
+        self._workers: set[Worker] = set()
+        self._background = Background()
+        if settings.sandbox not in (names := ["auto", *self._sandboxes]):
+            advice = suggest(settings.sandbox, names)
+            raise GraftError(f"there is no sandbox {settings.sandbox!r}; {advice}")
+        self._background.start(self._watch())
+
+    async def for_agents(self) -> Sandbox:
+        if self._agents_use is None:
+            self._agents_use = await self._first_that_works(FOR_AGENTS)
+        return self._agents_use
+
+    async def for_repairs(self) -> Sandbox:
+        """Probed each time: an engine may have been started or stopped since the last repair."""
+        return await self._first_that_works(FOR_REPAIRS)
+
+    async def start(self, sandbox: Sandbox, contents: Contents) -> Worker:
+        """A worker that is ready for jobs. Raises `Broken` if it should load an agent and cannot."""
+        worker = Worker(sandbox, Box(self._boxes, self._cache), self._settings.limits)
+        self._workers.add(worker)
+        try:
+            report = await worker.start(contents)
+            if (fault := report.failure) and contents.preload:
+                kind = fault.kind if fault.kind in get_args(Kind) else "import"
+                origin = fault.package if 0 <= fault.package < len(contents.checkouts) else 0
+                build = Build(tuple(contents.checkouts))
+                raise build.broken(cast(Kind, kind), fault.message, origin, fault.traceback)
+            if fault:
+                raise Unavailable("sandbox", f"{sandbox.name} did not start: {fault.message}")
+        except BaseException:
+            await worker.close()
+            raise
+        if report.forkable:
+            return worker
+        await worker.close()
+        return await self.start(sandbox, replace(contents, preload=False))  # each run imports it
+
+    @asynccontextmanager
+    async def fresh(self, sandbox: Sandbox, contents: Contents) -> AsyncIterator[Worker]:
+        """A worker that nothing else has touched, and of which nothing is left afterwards."""
+        worker = await self.start(sandbox, contents)
+        try:
+            yield worker
+        finally:
+            await worker.close()
+
+    async def close(self) -> None:
+        await self._background.finish()
+        await asyncio.gather(*(worker.close() for worker in self._workers))
+
+    async def _first_that_works(self, preference: Sequence[str]) -> Sandbox:
+        chosen = self._settings.sandbox
+        reasons = []
+        for name in preference if chosen == "auto" else [chosen]:
+            sandbox = self._sandboxes[name]
+            try:
+                await self._probes.join(name, functools.partial(self._probe, sandbox))
+            except Unavailable as error:
+                log.debug("%s does not work: %s", name, error)
+                reasons.append(f"\n- {name}: {sandbox.advice} ({error})")
+            else:
+                return sandbox
+        raise Unavailable("sandbox", f"no sandbox works on this machine:{''.join(reasons)}")
+
+    async def _probe(self, sandbox: Sandbox) -> None:
+        async with self.fresh(sandbox, Contents()):
+            pass
+
+    async def _watch(self) -> None:
+        while True:
+            await asyncio.sleep(WATCH_SECONDS)
+            self._workers = {worker for worker in self._workers if not worker.closed}
+            if busy := [worker for worker in self._workers if worker.busy]:
+                table = await asyncio.to_thread(processes.scan)
+                for worker in busy:
+                    worker.enforce_limits(table)

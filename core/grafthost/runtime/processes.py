@@ -1,0 +1,94 @@
+"""The host's view of sandboxed processes, from /proc."""
+
+import os
+import re
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
+
+
+class Process(NamedTuple):
+    pid: int
+    resident_bytes: int
+
+
+class Table(NamedTuple):
+    """All living processes, at one moment."""
+
+    by_pid: dict[int, Process]
+    children: dict[int, list[Process]]
+
+
+def scan() -> Table:
+    table = Table({}, defaultdict(list))
+    for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208
+        with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb", 0) as file:  # noqa: PTH123
+            fields = file.read().rpartition(b")")[2].split()
+            # A zombie with other threads is alive: only its first thread has ended.
+            if fields[0] != b"Z" or int(fields[17]) > 1:
+                process = table.by_pid[int(name)] = Process(int(name), int(fields[21]) * PAGE_BYTES)
+                table.children[int(fields[1])].append(process)
+    return table
+
+
+def descendants(pid: int, table: Table) -> list[Process]:
+    found = list(table.children.get(pid, ()))
+    for process in found:
+        found.extend(table.children.get(process.pid, ()))
+    return found
+
+
+def tree(pid: int, table: Table) -> list[Process]:
+    return [table.by_pid[pid], *descendants(pid, table)] if pid in table.by_pid else []
+
+
+def uses_more_memory(group: list[Process], limit_bytes: int) -> bool:
+    # Resident sizes are free to read, but count a shared page once for each process.
+    if sum(process.resident_bytes for process in group) <= limit_bytes:
+        return False
+    return sum(map(_fair_share, group)) > limit_bytes
+
+
+def socket_holder(parent: int, forks: list[int], client_port: int, server_port: int) -> int | None:
+    """The fork in whose tree a connection to the door was made."""
+    link = _client_socket(parent, client_port, server_port)
+    if link is None or _holds(parent, link):
+        return None
+    if direct := next((pid for pid in forks if _holds(pid, link)), None):
+        return direct
+    table = scan()
+    below = ((pid, each.pid) for pid in forks for each in descendants(pid, table))
+    return next((pid for pid, descendant in below if _holds(descendant, link)), None)
+
+
+def _client_socket(pid: int, client_port: int, server_port: int) -> str | None:
+    """The link to a loopback connection's client end, as it shows in its owners' /proc/PID/fd."""
+    ends = f"0100007F:{client_port:04X} 0100007F:{server_port:04X} 01"
+    with suppress(OSError), Path(f"/proc/{pid}/net/tcp").open() as connections:
+        for line in connections:
+            if ends in line:
+                return f"socket:[{line.split()[9]}]"
+    return None
+
+
+def _holds(pid: int, link: str) -> bool:
+    with suppress(OSError), os.scandir(f"/proc/{pid}/fd") as descriptors:
+        for descriptor in descriptors:
+            with suppress(OSError):
+                if os.readlink(descriptor) == link:  # noqa: PTH115
+                    return True
+    return False
+
+
+def _fair_share(process: Process) -> int:
+    try:
+        summary = Path(f"/proc/{process.pid}/smaps_rollup").read_text()
+    except PermissionError:
+        return process.resident_bytes
+    except OSError:
+        return 0  # it has ended
+    share = re.search(r"^Pss:\s+(\d+) kB", summary, re.MULTILINE)
+    return int(share[1]) << 10 if share else 0

@@ -1,0 +1,120 @@
+"""What every sandbox does."""
+
+import asyncio
+import os
+import platform
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from grafthost.errors import Unavailable
+from grafthost.repos.environments import HOST_PYTHON, Runtime
+from grafthost.settings import Limits
+
+HOST_RUNTIME = Runtime(HOST_PYTHON, platform.python_version())
+# The sandbox's /tmp links here, to the scratch folder that each run holds open.
+TMP_LINK = "/proc/self/fd/199"
+_SYSTEM = (
+    *("/bin", "/sbin", "/lib", "/lib64", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/lib64"),
+    *("/usr/libexec", "/usr/share", "/usr/local/bin", "/usr/local/lib"),
+    *("/etc/alternatives", "/etc/ld.so.cache", "/etc/localtime", "/etc/mime.types"),
+    *("/etc/os-release", "/etc/ssl/certs", "/etc/pki/tls/certs", "/etc/pki/ca-trust"),
+)
+
+
+@dataclass(frozen=True)
+class Mount:
+    name: str
+    folder: Path
+    writable: bool = False
+
+
+@dataclass(frozen=True)
+class Spec:
+    command: list[str]
+    environment: dict[str, str]
+    mounts: list[Mount]
+    runtime: Runtime
+    limits: Limits
+    runs: int  # how many at once, for limits that only a whole sandbox can have
+    door_port: int | None  # on the host's loopback, for a sandbox with no network of its own
+
+
+class Process(Protocol):
+    async def exited(self) -> bool: ...
+
+    async def end(self) -> str:
+        """End all that is in the sandbox, and return what its launch printed."""
+
+
+class Sandbox(Protocol):
+    name: str
+    advice: str  # how to get it working
+    has_own_network: bool
+    uid: int
+
+    def locate(self, mount: Mount) -> str:
+        """The mount's path, as seen from inside."""
+
+    async def runtime(self) -> Runtime: ...
+
+    async def launch(self, spec: Spec) -> Process: ...
+
+
+class OnTheHost:
+    """For sandboxes that run the host's own Python, as the host's user."""
+
+    uid = os.geteuid()
+
+    def locate(self, mount: Mount) -> str:
+        return str(mount.folder)
+
+    async def runtime(self) -> Runtime:
+        return HOST_RUNTIME
+
+
+class Child:
+    """A sandbox that is a child process. One that `ends_itself` does so when its input closes."""
+
+    def __init__(
+        self, command: Sequence[str], environment: dict[str, str], *, ends_itself: bool = False
+    ) -> None:
+        self._ends_itself = ends_itself
+        self._process = subprocess.Popen(
+            command,
+            env=environment,
+            cwd="/",
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+
+    async def exited(self) -> bool:
+        return self._process.poll() is not None
+
+    async def end(self) -> str:
+        if self._process.poll() is None and not self._ends_itself:
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        try:
+            printed, _ = await asyncio.to_thread(self._process.communicate, timeout=10)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            return ""
+        return printed[-2000:].decode(errors="replace").strip()
+
+
+def system_paths(home: Path, runtime: Runtime) -> list[str]:
+    """The programs and libraries that a sandbox on the host may read."""
+    prefix = Path(sys.base_prefix).resolve()
+    python = (runtime.python, prefix / "lib", prefix / "lib64", f"/etc/python{runtime.minor}")
+    paths = [str(path) for path in (*_SYSTEM, *python) if Path(path).exists()]
+    if shared := next((path for path in paths if home.is_relative_to(Path(path).resolve())), None):
+        raise Unavailable("sandbox", f"GRAFT_HOME is inside {shared}, which agents can read; move it")
+    return list(dict.fromkeys(paths))

@@ -1,0 +1,72 @@
+"""The host's settings: `graft.toml` in its home, overridden by `GRAFT_*` variables."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+
+from grafthost.errors import GraftError
+from grafthost.formats import Strict, read_toml, validate
+
+
+class Limits(Strict):
+    run_seconds: PositiveFloat = 600
+    load_seconds: PositiveFloat = 120
+    test_seconds: PositiveFloat = 600
+    memory_mb: PositiveInt = 2048
+    processes: PositiveInt = 256
+    cpus: PositiveFloat = 2
+    output_mb: PositiveInt = 16
+    model_calls: PositiveInt = 1000
+    concurrent_runs: PositiveInt = 32
+    warm_workers: PositiveInt = 32
+    idle_seconds: PositiveFloat = 900
+
+
+class RepairSettings(Strict):
+    model: str = "powerful"
+    steps: PositiveInt = 40
+    rounds: PositiveInt = 3
+    seconds: PositiveFloat = 600
+
+
+class Deployment(BaseModel):
+    """One entry of LiteLLM's `model_list`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    model_name: str
+    litellm_params: dict[str, Any]
+
+    @field_validator("litellm_params")
+    @classmethod
+    def _names_a_model(cls, params: dict[str, Any]) -> dict[str, Any]:
+        if not isinstance(params.get("model"), str):
+            raise ValueError('needs a model, such as model = "openai/gpt-4o-mini"')
+        return params
+
+
+class Settings(Strict, BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="GRAFT_", env_nested_delimiter="__")
+
+    database_url: str | None = None
+    public_url: str | None = None
+    sandbox: str = "auto"
+    docker_base_image: str | None = None
+    model_list: list[Deployment] = []
+    router_settings: dict[str, Any] = {}
+    limits: Limits = Limits()
+    repair: RepairSettings = RepairSettings()
+
+    @classmethod
+    def load(cls, home: Path) -> Self:
+        file = home / "graft.toml"
+        try:
+            return validate(cls, read_toml(file) if file.exists() else {}, f"{file} or GRAFT_*")
+        except SettingsError as error:
+            raise GraftError(f"a GRAFT_* variable must hold JSON: {error}") from None
+
+    @classmethod
+    def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple[Any, ...]:
+        return sources["env_settings"], sources["init_settings"]

@@ -1,0 +1,10 @@
+# The image that Graft's Docker sandbox starts. The worker, the repo and its packages are mounted
+# at launch, so any glibc image with python3 serves as the base.
+ARG BASE=python:3.11-slim
+FROM ${BASE}
+
+# Each run holds its own scratch folder open on this descriptor: see graft_worker/fork.py.
+RUN rm -rf /tmp && ln -s /proc/self/fd/199 /tmp
+
+USER 65534:65534
+ENTRYPOINT []

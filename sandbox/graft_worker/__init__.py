@@ -1,0 +1,1 @@
+"""All that runs inside a sandbox. It imports nothing from the host."""

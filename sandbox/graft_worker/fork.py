@@ -1,0 +1,116 @@
+"""One job in one fork: a run, the repo's tests, or a repair."""
+
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from graft_worker import clients
+from graft_worker.failures import NotJson, describe
+from graft_worker.host import Event, Host
+from graft_worker.plan import Plan
+
+if TYPE_CHECKING:
+    from graft_worker.loader import Agent
+
+# The sandbox's /tmp is a link to this descriptor, which gives each run a /tmp of its own.
+SCRATCH_DESCRIPTOR = 199
+
+
+class Jobs:
+    """What a fork can be asked to do. Imports are late: a bare probe has no packages."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.agent: Agent | None = None
+
+    def load(self) -> dict[str, Any] | None:
+        """Load the agent, or say why it does not load."""
+        from graft_worker import loader
+
+        try:
+            self.agent = loader.load(self.plan)
+        except loader.LoadError as error:
+            return error.report(self.plan)
+        return None
+
+    def run(self, key: str, event: dict[str, Any]) -> Any:
+        from graft_worker import loader
+
+        agent = self.agent or loader.load(self.plan)
+        return agent.run(Event(**event), Host(key, self.plan.data_dir, agent.tools))
+
+    def test(self, key: str, package: int, command: str) -> Any:
+        from graft_worker.checks import run_tests
+
+        return run_tests(self.plan.packages[package], command)
+
+    def repair(self, key: str, package: int, brief: str, steps: int) -> Any:
+        from graft_worker.repairer import repair
+
+        return repair(Host(key, self.plan.data_dir), self.plan.packages[package], brief, steps)
+
+
+def work(jobs: Jobs, name: str, channel: int, log: int) -> NoReturn:
+    redirect_output(log)
+    os.set_inheritable(channel, False)
+    os.write(channel, b" ")  # tells the host our pid
+    enter_scratch(jobs.plan, name)
+    me = os.getpid()
+    with os.fdopen(channel, "rb", closefd=False) as orders:
+        order = json.loads(orders.readline())
+    clients.use_key(order["key"])
+    answer = _answer(jobs.plan, lambda: getattr(jobs, order.pop("job"))(**order))
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError):  # repo code may have closed it
+            stream.flush()
+    if os.getpid() == me:  # and not a process that repo code forked
+        with os.fdopen(channel, "wb") as answers:
+            answers.write(answer + b"\n")
+    os._exit(0)
+
+
+def redirect_output(log: int) -> None:
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    os.close(log)
+
+
+def enter_scratch(plan: Plan, name: str) -> None:
+    """Work in a new folder that links to the agent's files: relative reads and writes both work."""
+    temporary, working = plan.scratch / name / "tmp", plan.scratch / name / "work"
+    temporary.mkdir(parents=True)
+    working.mkdir()
+    for package in plan.packages[:1]:
+        for entry in package.root.iterdir():
+            Path(working, entry.name).symlink_to(entry)
+    os.chdir(working)
+    os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = str(temporary)
+    descriptor = os.open(temporary, os.O_RDONLY)
+    os.dup2(descriptor, SCRATCH_DESCRIPTOR)
+    os.close(descriptor)
+
+
+def _answer(plan: Plan, job: Callable[[], Any]) -> bytes:
+    try:
+        return _encode(job())
+    except BaseException as error:  # noqa: BLE001 - whatever repo code raises is the run's result
+        return json.dumps({"error": describe(error, plan)}).encode()
+
+
+def _encode(output: Any) -> bytes:
+    try:
+        text = json.dumps({"output": output}, allow_nan=False, ensure_ascii=False, default=_plain)
+        return text.encode()
+    except (TypeError, ValueError, RecursionError) as error:
+        raise NotJson(f"the agent returned something that is not JSON: {error}") from None
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json")
+    raise TypeError(f"a value of type {type(value).__name__}")

@@ -1,0 +1,31 @@
+"""The tool loop. Declarative agents, `host.ask` and the repairer all use this one."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from graft_worker.failures import OutOfSteps
+from graft_worker.tools import Toolbox
+
+DEFAULT_STEPS = 25
+
+
+def converse(
+    chat: Callable[..., dict[str, Any]],
+    messages: list[dict[str, Any]],
+    tools: Sequence[Callable[..., Any]],
+    steps: int = DEFAULT_STEPS,
+    **options: Any,
+) -> str:
+    """Let the model call tools until it answers in words. `messages` grows as it does."""
+    toolbox = Toolbox(tools)
+    if tools:
+        options["tools"] = toolbox.schemas
+    for _ in range(steps):
+        reply = chat(messages, **options)["choices"][0]["message"]
+        messages.append(reply)
+        if not reply.get("tool_calls"):
+            return reply.get("content") or reply.get("refusal") or ""
+        for call in reply["tool_calls"]:
+            result = toolbox.call(call["function"]["name"], call["function"]["arguments"])
+            messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
+    raise OutOfSteps(f"the model was still calling tools after {steps} steps")

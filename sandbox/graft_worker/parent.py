@@ -1,0 +1,175 @@
+"""The warm parent: loads the agent once, then forks for each job that the host sends."""
+
+import ctypes
+import gc
+import json
+import os
+import resource
+import select
+import shutil
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NoReturn
+
+from graft_worker import clients, fork
+from graft_worker.plan import Plan
+
+PR_SET_CHILD_SUBREAPER = 36
+_prctl = ctypes.CDLL(None).prctl
+
+
+def serve(box: Path) -> NoReturn:
+    plan = Plan.read(box)
+    control = _connect(box)
+    _adopt_orphans()
+    resource.setrlimit(resource.RLIMIT_DATA, (plan.memory_bytes, plan.memory_bytes))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+    door_port = plan.door_port or _lend_listener(control)
+    _send(control, {"started": True})
+    welcome, (log,) = _receive(control)
+    fork.redirect_output(log)
+    clients.point_at_door(door_port, welcome["key"])
+    _make_importable(plan)
+
+    parent = Parent(control, plan)
+    try:
+        _send(control, parent.preload() if plan.preload else {"ready": True})
+        parent.serve()
+    finally:
+        _kill_children(spare=set())
+        os._exit(0)  # threads that repo code started must not keep the sandbox alive
+
+
+class Parent:
+    def __init__(self, control: socket.socket, plan: Plan) -> None:
+        self.control = control
+        self.plan = plan
+        self.jobs = fork.Jobs(plan)
+        self.forks: dict[int, tuple[int, int]] = {}  # pidfd → the host's number for it, pid
+        self.restore_signal: Callable[[], object] = lambda: None
+
+    def preload(self) -> dict[str, Any]:
+        fork.enter_scratch(self.plan, "load")
+        if failure := self.jobs.load():
+            return {"failure": failure}
+        # A fork has none of its parent's threads or children, but keeps the locks they held.
+        if threading.active_count() > 1 or _children(spare=set()):
+            return {"ready": True, "forkable": False}
+        clients.warm_up()
+        # Repo code may have told the kernel to reap children, whose exit codes we need.
+        handler = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        self.restore_signal = lambda: signal.signal(signal.SIGCHLD, handler)
+        gc.freeze()  # a collection in a fork would otherwise copy every page
+        return {"ready": True}
+
+    def serve(self) -> None:
+        while True:
+            poller = select.poll()
+            for watched in (self.control, *self.forks):
+                poller.register(watched, select.POLLIN)
+            for ready, _ in poller.poll():
+                if ready in self.forks:
+                    self._bury(ready)
+                    continue
+                order, descriptors = _receive(self.control)
+                if "fork" in order:
+                    self._fork(order["fork"], *descriptors)
+                else:
+                    self._kill(order["kill"])
+
+    def _fork(self, number: int, channel: int, log: int) -> None:
+        sys.stdout.flush()
+        pid = os.fork()
+        if pid == 0:
+            try:
+                self.control.close()
+                for pidfd in self.forks:
+                    os.close(pidfd)
+                self.restore_signal()
+                _adopt_orphans()
+                fork.work(self.jobs, str(number), channel, log)
+            finally:
+                os._exit(1)
+        os.close(channel)
+        os.close(log)
+        self.forks[os.pidfd_open(pid)] = (number, pid)
+
+    def _kill(self, number: int) -> None:
+        for known, pid in self.forks.values():
+            if known == number:
+                os.kill(pid, signal.SIGKILL)
+
+    def _bury(self, pidfd: int) -> None:
+        number, pid = self.forks.pop(pidfd)
+        os.close(pidfd)
+        _, status = os.waitpid(pid, 0)
+        _kill_children(spare={pid for _, pid in self.forks.values()})
+        _send(self.control, {"exited": number, "code": os.waitstatus_to_exitcode(status)})
+        shutil.rmtree(self.plan.scratch / str(number), ignore_errors=True)
+
+
+def _connect(box: Path) -> socket.socket:
+    control = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    folder = os.open(box / "door", os.O_RDONLY)
+    # Through the descriptor, as a socket's own path may not pass 107 bytes.
+    control.connect(f"/proc/{os.getpid()}/fd/{folder}/socket")
+    os.close(folder)
+    return control
+
+
+def _lend_listener(control: socket.socket) -> int:
+    """Bind the door's port on the sandbox's own loopback, for the host to serve."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        socket.send_fds(control, [b"{}"], [listener.fileno()])
+        port: int = listener.getsockname()[1]
+    return port
+
+
+def _send(control: socket.socket, message: dict[str, Any]) -> None:
+    # A plain write, so that the kernel names this process as the sender in every sandbox.
+    os.write(control.fileno(), json.dumps(message, ensure_ascii=False).encode(errors="replace"))
+
+
+def _receive(control: socket.socket) -> tuple[dict[str, Any], list[int]]:
+    message, descriptors, _, _ = socket.recv_fds(control, 4096, 2)
+    if not message:
+        raise EOFError("the host is gone")
+    return json.loads(message), descriptors
+
+
+def _make_importable(plan: Plan) -> None:
+    roots = [root for package in plan.packages for root in package.import_roots]
+    roots.append(str(plan.metadata))
+    sys.path[:1] = roots  # in place of the working directory
+    os.environ["PYTHONPATH"] = os.pathsep.join(roots)
+
+
+def _adopt_orphans() -> None:
+    """Keep daemons in this process's tree, where they can be counted and ended."""
+    _prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def _children(spare: set[int]) -> list[int]:
+    me = os.getpid()
+    others = {int(name) for name in os.listdir("/proc") if name.isdigit()}  # noqa: PTH208
+    found = []
+    for pid in others - spare - {me}:
+        with suppress(ChildProcessError):
+            os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+            found.append(pid)
+    return found
+
+
+def _kill_children(spare: set[int]) -> None:
+    # Each round makes the next generation our own children.
+    while strays := _children(spare):
+        for pid in strays:
+            os.kill(pid, signal.SIGKILL)
+        for pid in strays:
+            os.waitpid(pid, 0)
