@@ -8,15 +8,16 @@ from grafthost.errors import Refused
 from grafthost.formats import validate
 
 # Anything else may steer the Router itself, or reach tools and storage at the provider.
-PASSED = frozenset(
-    "frequency_penalty logit_bias logprobs max_completion_tokens max_tokens n parallel_tool_calls "
-    "presence_penalty reasoning_effort response_format seed stop temperature tool_choice "
-    "top_logprobs top_p user verbosity".split()
-)
+PASSED = frozenset({
+    "frequency_penalty", "logit_bias", "logprobs", "max_completion_tokens", "max_tokens", "n",
+    "parallel_tool_calls", "presence_penalty", "reasoning_effort", "response_format", "seed",
+    "stop", "temperature", "tool_choice", "top_logprobs", "top_p", "user", "verbosity",
+})  # fmt: skip
 # Clients send these unasked, and they change no answer.
-DROPPED = frozenset(
-    "metadata prompt_cache_key prompt_cache_retention safety_identifier service_tier store".split()
-)
+DROPPED = frozenset({
+    "metadata", "prompt_cache_key", "prompt_cache_retention", "safety_identifier", "service_tier",
+    "store",
+})  # fmt: skip
 
 
 class InlineImage(BaseModel):

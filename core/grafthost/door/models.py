@@ -43,7 +43,11 @@ class Models:
         if requested in self.names:
             return {"requested": requested, "model": requested, "reason": "named"}
         if requested in TIERS and DEFAULT in self.names:
-            return {"requested": requested, "model": DEFAULT, "reason": "stands in for an unset tier"}
+            return {
+                "requested": requested,
+                "model": DEFAULT,
+                "reason": "stands in for an unset tier",
+            }
         if len(self.names) == 1:
             return {"requested": requested, "model": self.names[0], "reason": "the only model"}
         raise Refused(
@@ -134,7 +138,9 @@ class Models:
 
     def _without_keys(self, text: str) -> str:
         """Providers quote the key that they reject, and this text goes to the agent."""
-        configured = [item for each in self._settings.model_list for item in each.litellm_params.items()]
+        configured = [
+            item for each in self._settings.model_list for item in each.litellm_params.items()
+        ]
         for name, value in (*configured, *os.environ.items()):
             secret = str(value)
             if secret.startswith(_FROM_ENVIRONMENT):

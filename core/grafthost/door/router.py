@@ -92,7 +92,9 @@ def _cost(details: Json, response: Any) -> float | None:
     """From the operator's prices or LiteLLM's list. LiteLLM itself calls an unpriced model free."""
     own = litellm.model_cost.get(details.get("model_id"), {})
     if own.get("input_cost_per_token") is not None:
-        prices = {name: own.get(name, 0) for name in ("input_cost_per_token", "output_cost_per_token")}
+        prices = {
+            name: own.get(name, 0) for name in ("input_cost_per_token", "output_cost_per_token")
+        }
         return litellm.completion_cost(response, custom_cost_per_token=prices)  # type: ignore[attr-defined,no-any-return]
     try:
         model = details["litellm_model_name"]

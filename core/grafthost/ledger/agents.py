@@ -29,14 +29,17 @@ def named(session: Session, name: str) -> Agent:
     raise NotFound(f"there is no agent {name!r}; {suggest(name, known)}")
 
 
-def note_head(
-    session: Session, id: str, seen_at: datetime, head: str | None, problem: str | None
-) -> bool:
+def remove(session: Session, id: str) -> None:
+    session.exec(delete(Agent).where(col(Agent.id) == id))
+    keep_snapshots(session, id, {})
+
+
+def note_head(session: Session, id: str, seen_at: datetime, **found: str | None) -> bool:
     """Record what a ref check found, unless a later one is already recorded."""
     agent = session.get(Agent, id, with_for_update=True)
     if agent is None or agent.head_seen_at > seen_at:
         return False
-    agent.head, agent.problem, agent.head_seen_at = head, problem, seen_at
+    agent.sqlmodel_update({**found, "head_seen_at": seen_at})
     return True
 
 
@@ -59,7 +62,9 @@ def promote(
 def keep_snapshots(session: Session, owner: str, packs: dict[str, bytes]) -> None:
     """Make these the only commits kept for this owner."""
     session.exec(delete(Snapshot).where(col(Snapshot.owner) == owner))
-    session.add_all(Snapshot(owner=owner, commit=commit, pack=pack) for commit, pack in packs.items())
+    session.add_all(
+        Snapshot(owner=owner, commit=commit, pack=pack) for commit, pack in packs.items()
+    )
 
 
 def snapshot(session: Session, commit: str) -> bytes | None:

@@ -8,12 +8,16 @@ Workflows have no steps, which are dear: each reads from the ledger how far it h
 import asyncio
 import contextvars
 import logging
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from sqlmodel import Session, col, select
+
 from grafthost.concurrency import Shared
 from grafthost.ledger.database import Ledger
+from grafthost.ledger.runs import ACTIVE
+from grafthost.ledger.tables import Approval, Delivery, Repair, RepairStatus, Run
 
 if TYPE_CHECKING:
     from dbos import DBOS
@@ -32,6 +36,16 @@ class Work(NamedTuple):
     @property
     def workflow_id(self) -> str:
         return f"{self.kind}/{self.id}/{self.attempt}"
+
+
+def due(session: Session) -> list[Work]:
+    """All the work that the ledger says is unfinished, oldest first."""
+    queries = {
+        "publish": select(Approval.id, Approval.attempt).where(Approval.delivery == Delivery.DUE),
+        "repair": select(Repair.id, Repair.attempt).where(Repair.status == RepairStatus.WORKING),
+        "run": select(Run.id, Run.attempt).where(col(Run.status).in_(ACTIVE)),
+    }
+    return [Work(kind, *row) for kind, query in queries.items() for row in sorted(session.exec(query))]
 
 
 class Durable:
@@ -53,20 +67,21 @@ class Durable:
         assert self._dbos
         return self._dbos
 
-    async def start(self, work: Work, *, may_queue: bool = False) -> None:
+    async def start(self, work: Work) -> None:
         """Start at once where a slot is free, as the queue's round trip would double latency."""
         full = len(self._in_progress) + self._starting >= self._slots
         self._starting += 1
         try:
-            await _outside_workflows(self._start(work, may_queue and full and self._serving))
+            await _outside_workflows(self._start(work, work.kind == "run" and full and self._serving))
         finally:
             self._starting -= 1
 
-    async def resume(self, due: Sequence[Work]) -> None:
+    async def resume(self) -> None:
         """Start whatever is due but has no live workflow."""
         dbos = await self.launch()
-        for first in range(0, len(due), 500):
-            batch = {work.workflow_id: work for work in due[first : first + 500]}
+        unfinished = await self._ledger.read(due)
+        for first in range(0, len(unfinished), 500):
+            batch = {work.workflow_id: work for work in unfinished[first : first + 500]}
             known = await dbos.list_workflows_async(
                 workflow_ids=list(batch), load_input=False, load_output=False
             )
@@ -76,7 +91,7 @@ class Durable:
                 else:
                     await dbos.delete_workflow_async(workflow.workflow_id)
             for work in batch.values():
-                await self.start(work, may_queue=True)
+                await self.start(work)
 
     async def take_over(self, executor: str) -> None:
         await (await self.launch()).recover_workflows_async([executor])
@@ -149,7 +164,7 @@ class Durable:
         finally:
             self._in_progress.discard(task)
             if queued and self._dbos:
-                # Once DBOS has recorded this outcome and so freed the slot. It polls only each second.
+                # DBOS polls only each second. Wake it once it has freed this slot.
                 asyncio.get_running_loop().call_later(0.01, self._dbos.wake_queue, QUEUE)
 
 

@@ -37,12 +37,12 @@ def finish(session: Session, run: Run, status: RunStatus, **result: Any) -> bool
     return _advance(session, run, status=status, usage=usage, finished_at=ended_at, **result)
 
 
-def abort(session: Session, id: str, reason: str) -> Run:
+def abort(session: Session, id: str, reason: str, emitted: str = "") -> Run:
     run = get(session, Run, id, lock=True)
     if run.status not in UNENDED:
         raise Conflict(f"{id} has already ended: it is {run.status}")
     run.status, run.finished_at = RunStatus.ABORTED, now()
-    run.error, run.error_kind = reason, "aborted"
+    run.error, run.error_kind, run.emitted = reason, "aborted", emitted
     run.usage = journal.total_usage(session, id).model_dump()
     return run
 
@@ -57,6 +57,15 @@ def unpark(session: Session, agent_id: str) -> list[Run]:
     return runs
 
 
+def unended(session: Session, agent_id: str) -> list[str]:
+    query = select(Run.id).where(col(Run.status).in_(UNENDED), Run.agent_id == agent_id)
+    return list(session.exec(query))
+
+
+def aborted_among(session: Session, ids: list[str]) -> list[Run]:
+    return list(session.exec(select(Run).where(col(Run.id).in_(ids), Run.status == RunStatus.ABORTED)))
+
+
 def agents_with_parked(session: Session) -> list[Agent]:
     parked = select(Run.agent_id).where(Run.status == RunStatus.PARKED)
     return list(session.exec(select(Agent).where(col(Agent.id).in_(parked))))
@@ -64,7 +73,11 @@ def agents_with_parked(session: Session) -> list[Agent]:
 
 def _advance(session: Session, run: Run, **values: Any) -> bool:
     """Change the row, and `run` with it, if nobody else has moved it on."""
-    unchanged = (col(Run.id) == run.id, col(Run.attempt) == run.attempt, col(Run.epoch) == run.epoch)
+    unchanged = (
+        col(Run.id) == run.id,
+        col(Run.attempt) == run.attempt,
+        col(Run.epoch) == run.epoch,
+    )
     change = update(Run).where(*unchanged, col(Run.status).in_(ACTIVE)).values(values)
     if not session.connection().execute(change).rowcount:
         return False

@@ -107,6 +107,8 @@ class Agent(SQLModel, table=True):
     registered: bool = True
     head: str | None = None
     problem: str | None = _prose(default=None)
+    # Names the commits last seen and how they fared, so that only news is written.
+    condition: str | None = None
     last_good: dict[str, Any] | None = _json(default=None)
     # Whether `last_good` has completed a run, and not only loaded.
     proven: bool = False

@@ -21,7 +21,9 @@ class Vault:
         try:
             return self._cipher.decrypt(sealed).decode()
         except InvalidToken:
-            message = "a secret was stored under another key: restore keys/vault.key, or set it again"
+            message = (
+                "a secret was stored under another key: restore keys/vault.key, or set it again"
+            )
             raise Unavailable("vault", message) from None
 
 

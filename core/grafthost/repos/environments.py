@@ -77,7 +77,9 @@ def _checked(text: str) -> str:
         raise Unsatisfiable(f"the dependency {text!r} is not valid: {reason}") from None
     # uv would take a name such as tool.whl for a file.
     if requirement.url or re.search(r"\.(whl|zip|tar|t?[gbxl]z2?|zst|lzma)$", requirement.name):
-        raise Unsatisfiable(f"{requirement.name} must come from the package index, not a URL or file")
+        raise Unsatisfiable(
+            f"{requirement.name} must come from the package index, not a URL or file"
+        )
     return str(requirement)
 
 
@@ -85,7 +87,11 @@ def _build(folder: Path, runtime: Runtime, wanted: list[str], known_good: list[s
     # Installed with --target and made a venv afterwards: uv starts a venv's own Python, which
     # would run the packages' .pth files on the host.
     packages = folder / "lib" / f"python{runtime.minor}" / "site-packages"
-    options = [f"--target={packages}", f"--python={HOST_PYTHON}", f"--python-version={runtime.version}"]
+    options = [
+        f"--target={packages}",
+        f"--python={HOST_PYTHON}",
+        f"--python-version={runtime.version}",
+    ]
     if runtime.platform:
         options.append(f"--python-platform={runtime.platform}")
     if runtime.minor == "{}.{}".format(*sys.version_info):

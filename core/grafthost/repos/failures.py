@@ -17,6 +17,10 @@ class Failure(BaseModel):
     origin: Pin  # the repo to mend
     pins: tuple[Pin, ...]  # all that was being loaded, the agent first
 
+    def pins_with(self, commit: str) -> tuple[Pin, ...]:
+        """The same pins, but with another commit of the repo to mend."""
+        return tuple(pin.at(commit) if pin == self.origin else pin for pin in self.pins)
+
 
 class Broken(GraftError):
     def __init__(self, failure: Failure) -> None:

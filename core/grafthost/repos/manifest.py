@@ -50,8 +50,9 @@ class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     project: Project
-    options: Options
-    dev_dependencies: list[str]
+    options: Options = Options()
+    dev_dependencies: list[str] = []
+    pytest_settings: dict[str, Any] = {}
 
 
 def read(root: Path, default_name: str) -> Manifest:
@@ -61,10 +62,11 @@ def read(root: Path, default_name: str) -> Manifest:
     document = read_toml(file) if file.is_file() else {}
     project = validate(Project, {"name": default_name} | _table(document, "project"), FILE)
     _check_entry_points(project)
-    options = _table(_table(document, "tool"), "graft")
+    tools = _table(document, "tool")
     return Manifest(
         project=project,
-        options=validate(Options, options, f"{FILE}, [tool.graft]"),
+        options=validate(Options, _table(tools, "graft"), f"{FILE}, [tool.graft]"),
+        pytest_settings=_table(tools, "pytest"),
         dev_dependencies=_dev_dependencies(project, _table(document, "dependency-groups")),
     )
 
@@ -90,7 +92,9 @@ def _check_entry_points(project: Project) -> None:
             for name, value in members.items():
                 if not re.fullmatch(r"[\w.]+(:[\w.]+)?", value.replace(" ", "")):
                     shape = '"module" or "module:object"'
-                    raise GraftError(f"{FILE}: the entry point {name} = {value!r} must read {shape}")
+                    raise GraftError(
+                        f"{FILE}: the entry point {name} = {value!r} must read {shape}"
+                    )
         elif group.startswith("graft") and group != "grafthost.plugins":
             advice = suggest(group, (AGENTS, SKILLS))
             raise GraftError(f"{FILE}: unknown entry point group {group!r}; {advice}")

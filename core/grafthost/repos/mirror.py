@@ -3,12 +3,15 @@
 import io
 import os
 import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from dulwich.diff_tree import RenameDetector, tree_changes
-from dulwich.object_store import peel_sha
-from dulwich.objects import S_ISGITLINK, Commit, ObjectID
+from dulwich.errors import NotTreeError
+from dulwich.graph import can_fast_forward
+from dulwich.object_store import peel_sha, tree_lookup_path
+from dulwich.objects import S_ISGITLINK, Commit, ObjectID, SubmoduleEncountered
 from dulwich.pack import write_pack_objects
 from dulwich.patch import write_tree_diff
 from dulwich.refs import Ref
@@ -58,27 +61,48 @@ class Mirror:
         """Commit the folder's files. If they are the parent's own, return the parent."""
         with self._open() as repo, locked(self.folder):
             base = _commit(repo, parent) if parent else None
-            commit = Commit()
-            commit.tree = trees.record(repo.object_store, folder, base.tree if base else None)
-            if base and base.tree == commit.tree:
-                return base.id.decode()
-            commit.parents = [base.id] if base else []
-            commit.author = commit.committer = AUTHOR
-            # A draft has no time, so that the same files give the same commit.
-            commit.author_time = commit.commit_time = int(time.time()) if base else 0
-            commit.author_timezone = commit.commit_timezone = 0
-            commit.message = message.replace("\0", "").encode()
-            repo.object_store.add_object(commit)
-            return commit.id.decode()
+            tree = trees.record(repo.object_store, folder, base.tree if base else None)
+            return _add_commit(repo, tree, base, message)
 
-    def parent(self, commit: str) -> str | None:
+    def edit(self, parent: str, files: Mapping[str, bytes], message: str) -> str:
+        """Commit new contents for some of the parent's files."""
+        with self._open() as repo, locked(self.folder):
+            base = _commit(repo, parent)
+            return _add_commit(repo, trees.edit(repo.object_store, base.tree, files), base, message)
+
+    def blend(self, ours: str, theirs: str, from_theirs: Callable[[str], bool]) -> str:
+        """A commit like `ours`, but with the chosen paths as `theirs` has or lacks them."""
+        with self._open() as repo, locked(self.folder):
+            base, other = _commit(repo, ours), _commit(repo, theirs)
+            tree = trees.blend(repo.object_store, base.tree, other.tree, from_theirs)
+            return _add_commit(repo, tree, base, "Blend")
+
+    def descends_from(self, commit: str, ancestor: str) -> bool:
         with self._open() as repo:
-            return next((parent.decode() for parent in _commit(repo, commit).parents), None)
+            return can_fast_forward(repo, _commit(repo, ancestor).id, _commit(repo, commit).id)
+
+    def history(self, commit: str, limit: int) -> list[str]:
+        """The commit's first parents, nearest first, as far as the mirror has them."""
+        found: list[str] = []
+        with self._open() as repo:
+            while len(found) < limit and (parents := _commit(repo, commit).parents):
+                if parents[0] not in repo.object_store:
+                    break
+                found.append(commit := parents[0].decode())
+        return found
+
+    def holds(self, commit: str, path: str) -> bool:
+        with self._open() as repo, suppress(KeyError, NotTreeError, SubmoduleEncountered):
+            tree = _commit(repo, commit).tree
+            return bool(tree_lookup_path(repo.object_store.__getitem__, tree, os.fsencode(path)))
+        return False
 
     def diff(self, old: str, new: str) -> str:
         text = io.BytesIO()
         with self._open() as repo:
-            write_tree_diff(text, repo.object_store, _commit(repo, old).tree, _commit(repo, new).tree)
+            write_tree_diff(
+                text, repo.object_store, _commit(repo, old).tree, _commit(repo, new).tree
+            )
         return text.getvalue().decode(errors="backslashreplace")
 
     def changes(self, old: str, new: str) -> list[tuple[str | None, str | None]]:
@@ -122,6 +146,20 @@ class Mirror:
 def _fetched(name: str) -> Ref:
     """Marks history that is here in full. A branch, since those are what a fetch says it has."""
     return Ref(f"refs/heads/{name}".encode())
+
+
+def _add_commit(repo: Repo, tree: ObjectID, parent: Commit | None, message: str) -> str:
+    if parent and parent.tree == tree:
+        return parent.id.decode()
+    commit = Commit()
+    commit.tree, commit.parents = tree, [parent.id] if parent else []
+    commit.author = commit.committer = AUTHOR
+    # A draft has no time, so that the same files give the same commit.
+    commit.author_time = commit.commit_time = int(time.time()) if parent else 0
+    commit.author_timezone = commit.commit_timezone = 0
+    commit.message = message.replace("\0", "").encode()
+    repo.object_store.add_object(commit)
+    return commit.id.decode()
 
 
 def _commit(repo: Repo, commit: str) -> Commit:

@@ -49,7 +49,9 @@ def fetch(url: str, mirror: Repo, wanted: str) -> None:
     """Fetch one ref's tip, or every branch and tag if none points at it."""
 
     def choose(refs: Any, depth: int | None = None) -> list[ObjectID]:
-        offered = {sha for name, sha in refs.items() if name.startswith(_PREFIXES) and b"^" not in name}
+        offered = {
+            sha for name, sha in refs.items() if name.startswith(_PREFIXES) and b"^" not in name
+        }
         return list(offered & {wanted.encode()} or offered)
 
     with _connection(url) as (client, path):

@@ -61,6 +61,9 @@ class Pin(BaseModel):
     commit: str
     branch: str | None = None  # None for a tag or a commit, where no repair can be pushed
 
+    def at(self, commit: str) -> Self:
+        return self.model_copy(update={"commit": commit})
+
     def __str__(self) -> str:
         return f"{self.source.short_name}@{self.commit[:10]}"
 

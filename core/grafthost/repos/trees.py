@@ -2,9 +2,9 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from dulwich.ignore import IgnoreFilter
 from dulwich.index import blob_from_path_and_stat, cleanup_mode, commit_tree, validate_path
@@ -67,6 +67,39 @@ def record(objects: BaseObjectStore, folder: Path, base: ObjectID | None = None)
     if new:
         objects.add_objects([(blob, None) for blob in new.values()])
     return commit_tree(objects, kept)
+
+
+def edit(objects: BaseObjectStore, base: ObjectID, files: Mapping[str, bytes]) -> ObjectID:
+    leaves = _leaves(objects, base)
+    for path, content in files.items():
+        objects.add_object(blob := Blob.from_string(content))
+        _, mode = leaves.get(path, (None, stat.S_IFREG | 0o644))
+        leaves[path] = blob.id, mode
+    return _tree_of(objects, leaves)
+
+
+def blend(
+    objects: BaseObjectStore, ours: ObjectID, theirs: ObjectID, from_theirs: Callable[[str], bool]
+) -> ObjectID:
+    taken = {path: leaf for path, leaf in _leaves(objects, theirs).items() if from_theirs(path)}
+    folders = {str(folder) for path in taken for folder in PurePosixPath(path).parents}
+    kept = {
+        path: leaf
+        for path, leaf in _leaves(objects, ours).items()
+        if not from_theirs(path)
+        and path not in folders
+        and not any(str(folder) in taken for folder in PurePosixPath(path).parents)
+    }
+    return _tree_of(objects, kept | taken)
+
+
+def _leaves(objects: BaseObjectStore, tree: ObjectID) -> dict[str, tuple[ObjectID, int]]:
+    found = entries(objects, tree)
+    return {os.fsdecode(path): (sha, mode) for path, mode, sha in found if not stat.S_ISDIR(mode)}
+
+
+def _tree_of(objects: BaseObjectStore, leaves: dict[str, tuple[ObjectID, int]]) -> ObjectID:
+    return commit_tree(objects, [(os.fsencode(path), *leaf) for path, leaf in leaves.items()])
 
 
 def _files(

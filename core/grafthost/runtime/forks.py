@@ -58,7 +58,9 @@ class Fork:
     def count_output(self, size: int) -> None:
         self._output_bytes += size
         if self._output_bytes > self._limits.output_mb << 20:
-            self.fail("limit", f"the agent's output passed the limit of {self._limits.output_mb} MB")
+            self.fail(
+                "limit", f"the agent's output passed the limit of {self._limits.output_mb} MB"
+            )
 
     def fail(self, kind: str, message: str) -> None:
         self._settle(Outcome(error=Fault(kind=kind, message=message)))
@@ -93,7 +95,9 @@ class Fork:
             try:
                 self._settle(Outcome.model_validate_json(self._answer))
             except ValidationError as error:
-                self.fail("output", f"the agent's answer cannot be read: {error.errors()[0]['msg']}")
+                self.fail(
+                    "output", f"the agent's answer cannot be read: {error.errors()[0]['msg']}"
+                )
         return True
 
     def _settle(self, outcome: Outcome) -> None:

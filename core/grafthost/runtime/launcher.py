@@ -53,7 +53,7 @@ class Launcher:
         return await self._first_that_works(FOR_REPAIRS)
 
     async def start(self, sandbox: Sandbox, contents: Contents) -> Worker:
-        """A worker that is ready for jobs. Raises `Broken` if it should load an agent and cannot."""
+        """A worker that is ready for jobs. Raises `Broken` if its agent does not load."""
         worker = Worker(sandbox, Box(self._boxes, self._cache), self._settings.limits)
         self._workers.add(worker)
         try:

@@ -68,7 +68,9 @@ class Pool:
         for key, loaded in sorted(self._warm.items(), key=lambda item: item[1].used_at):
             crowded = len(self._warm) > self._limits.warm_workers
             patience = HANDOVER_SECONDS if crowded else self._limits.idle_seconds
-            if not loaded.worker.alive or (now - loaded.used_at > patience and not loaded.worker.busy):
+            if not loaded.worker.alive or (
+                now - loaded.used_at > patience and not loaded.worker.busy
+            ):
                 evicted.append(self._warm.pop(key).worker.close())
         await asyncio.gather(*evicted)
 
@@ -80,7 +82,11 @@ class Pool:
             runtime = await sandbox.runtime()
             environment = await self._builder.environment(build, runtime, known_good=known_good)
             contents = Contents(
-                build.checkouts, environment, data_dir, preload=True, runs=self._limits.concurrent_runs
+                build.checkouts,
+                environment,
+                data_dir,
+                preload=True,
+                runs=self._limits.concurrent_runs,
             )
             worker = await self._launcher.start(sandbox, contents)
         except Broken as error:

@@ -234,7 +234,9 @@ class Worker:
             processes.socket_holder, self.pid, list(pids), client_port, server_port
         )
         if holder is None or pids[holder] not in self._visits:
-            raise Refused("a model can be called only during a run, and not at import time or in tests")
+            raise Refused(
+                "a model can be called only during a run, and not at import time or in tests"
+            )
         return self._visits[pids[holder]]
 
     def _count_log(self, size: int) -> None:

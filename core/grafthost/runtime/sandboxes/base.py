@@ -116,5 +116,7 @@ def system_paths(home: Path, runtime: Runtime) -> list[str]:
     python = (runtime.python, prefix / "lib", prefix / "lib64", f"/etc/python{runtime.minor}")
     paths = [str(path) for path in (*_SYSTEM, *python) if Path(path).exists()]
     if shared := next((path for path in paths if home.is_relative_to(Path(path).resolve())), None):
-        raise Unavailable("sandbox", f"GRAFT_HOME is inside {shared}, which agents can read; move it")
+        raise Unavailable(
+            "sandbox", f"GRAFT_HOME is inside {shared}, which agents can read; move it"
+        )
     return list(dict.fromkeys(paths))

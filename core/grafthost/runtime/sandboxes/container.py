@@ -98,7 +98,11 @@ class Docker:
                         forcerm=True,
                     )
             described = self._client.containers.run(
-                tag, ["python3", "-c", _DESCRIBE], network_mode="none", remove=True, log_config=_log()
+                tag,
+                ["python3", "-c", _DESCRIBE],
+                network_mode="none",
+                remove=True,
+                log_config=_log(),
             )
         python, version, machine = described.decode().split()
         return tag, Runtime(python, version, f"{machine}-manylinux_2_28")

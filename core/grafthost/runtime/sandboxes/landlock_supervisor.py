@@ -102,7 +102,10 @@ def rules(writable: list[str]) -> dict[str, Rule]:
         "utimensat": Rule(lambda call: files.utime(call, *call.args[:4])),
         "prlimit64": only_itself(0),
         "setpriority": only_itself(0, 1),
-        **{f"sched_set{what}": only_itself(0) for what in ("affinity", "attr", "param", "scheduler")},
+        **{
+            f"sched_set{what}": only_itself(0)
+            for what in ("affinity", "attr", "param", "scheduler")
+        },
     }
     if os.uname().machine == "x86_64":
         table["chmod"] = Rule(lambda call: files.chmod(call, AT_FDCWD, *call.args[:2]))

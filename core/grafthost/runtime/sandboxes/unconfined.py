@@ -1,6 +1,5 @@
 """No confinement at all. Only an operator can choose it."""
 
-
 from grafthost.runtime.sandboxes.base import Child, OnTheHost, Spec
 
 

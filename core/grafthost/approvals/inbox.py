@@ -1,0 +1,62 @@
+"""Requests for a person's decision. The first decision wins, and it names what was shown."""
+
+from typing import Any
+
+from sqlmodel import Session
+
+from grafthost.errors import Conflict
+from grafthost.folders import digest
+from grafthost.ledger import agents
+from grafthost.ledger.database import add, get
+from grafthost.ledger.tables import Approval, ApprovalStatus, Delivery, now
+
+
+def request(
+    session: Session, kind: str, agent_id: str, agent: str, summary: str, subject: dict[str, Any]
+) -> Approval:
+    shown = {"kind": kind, "agent": agent, "summary": summary, "subject": subject}
+    return add(session, Approval(agent_id=agent_id, digest=digest(shown), **shown))
+
+
+def decide(
+    session: Session, id: str, verdict: ApprovalStatus, seen: str, by: str, comment: str | None
+) -> Approval:
+    approval = get(session, Approval, id, lock=True)
+    if approval.status != ApprovalStatus.PENDING:
+        why = f" by {approval.decided_by}" if approval.error is None else f": {approval.error}"
+        raise Conflict(f"{id} is already {approval.status}{why}")
+    if seen != approval.digest:
+        raise Conflict(f"that digest is not the one of {id}; review it again")
+    approval.status, approval.comment = verdict, comment
+    approval.decided_by, approval.decided_at = by, now()
+    if verdict == ApprovalStatus.APPROVED:
+        approval.delivery = Delivery.DUE
+    else:
+        agents.keep_snapshots(session, id, {})
+    return approval
+
+
+def supersede(session: Session, approval: Approval, reason: str) -> None:
+    approval.status, approval.error = ApprovalStatus.SUPERSEDED, reason
+    agents.keep_snapshots(session, approval.id, {})
+
+
+def note_delivery(session: Session, id: str, error: Exception | None) -> Approval:
+    """Record how the approved act went. After a conflict it can never be done."""
+    approval = get(session, Approval, id, lock=True)
+    if approval.delivery == Delivery.DUE:
+        approval.delivery = Delivery.FAILED if error else Delivery.DONE
+        approval.error = str(error) if error else None
+        if isinstance(error, Conflict):
+            supersede(session, approval, str(error))
+        elif error is None:
+            agents.keep_snapshots(session, id, {})
+    return approval
+
+
+def deliver_again(session: Session, id: str) -> Approval:
+    approval = get(session, Approval, id, lock=True)
+    if (approval.status, approval.delivery) != (ApprovalStatus.APPROVED, Delivery.FAILED):
+        raise Conflict(f"{id} has no failed push to retry: it is {approval.status}")
+    approval.delivery, approval.error, approval.attempt = Delivery.DUE, None, approval.attempt + 1
+    return approval

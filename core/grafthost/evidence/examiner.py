@@ -1,0 +1,165 @@
+"""Sees for itself, in a fresh sandbox, whether code loads and how its tests do."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+from xml.etree.ElementTree import ParseError
+
+from pydantic import BaseModel, ValidationError
+
+from grafthost.errors import GraftError
+from grafthost.evidence.reports import Report, is_test_file, read_junit
+from grafthost.formats import read_text
+from grafthost.repos import manifest
+from grafthost.repos.builds import Build, Builder, Checkout
+from grafthost.repos.failures import Broken, Failure
+from grafthost.repos.sources import Pin, Release, Source
+from grafthost.runtime.boxes import Contents
+from grafthost.runtime.launcher import Launcher
+from grafthost.runtime.sandboxes.base import Sandbox
+from grafthost.settings import Limits
+
+LOG_CHARACTERS = 8_000
+
+
+class Tested(BaseModel):
+    """A report, as a person is shown it."""
+
+    commit: str
+    command: str
+    ok: bool
+    summary: str
+    failed: list[str]
+    log: str
+
+    @classmethod
+    def of(cls, report: Report) -> "Tested":
+        shown = {"ok": report.ok, "summary": report.summary, "failed": report.with_result("failed")}
+        return cls.model_validate(report.model_dump() | shown)
+
+
+class Evidence(BaseModel):
+    """What the host observed of a patch. A patch with objections is never staged."""
+
+    sandbox: str
+    loads: bool
+    tests: Tested | None = None
+    tests_before: Tested | None = None
+    objections: list[str] = []
+
+
+class Baseline(BaseModel):
+    """What a patch is held against."""
+
+    known_good: Sequence[str]
+    report: Report | None = None
+    test_settings: dict[str, Any] | None = None
+
+
+class _Finished(BaseModel):
+    exit_code: int
+    report: str | None
+
+
+class Examiner:
+    def __init__(self, builder: Builder, launcher: Launcher, limits: Limits) -> None:
+        self._builder = builder
+        self._launcher = launcher
+        self._limits = limits
+
+    async def load(
+        self, pins: Sequence[Pin], known_good: Sequence[str] = (), sandbox: Sandbox | None = None
+    ) -> Build:
+        """Raises `Broken` unless the pins load: by default, in the sandbox that would serve them."""
+        sandbox = sandbox or await self._launcher.for_agents()
+        build = await self._builder.assemble(pins[0].source, pins)
+        runtime = await sandbox.runtime()
+        environment = await self._builder.environment(build, runtime, known_good=known_good)
+        async with self._launcher.fresh(sandbox, Contents(build.checkouts, environment, preload=True)):
+            return build
+
+    async def test(self, build: Build, source: Source, known_good: Sequence[str] = ()) -> Report:
+        sandbox = await self._launcher.for_agents()
+        index = build.index_of(source)
+        checkout = build.checkouts[index]
+        command = checkout.manifest.options.test or "pytest"
+        environment = await self._builder.environment(
+            build, await sandbox.runtime(), testing=checkout, known_good=known_good
+        )
+        async with self._launcher.fresh(sandbox, Contents(build.checkouts, environment)) as worker:
+            job = {"job": "test", "package": index, "command": command}
+            outcome = await worker.do(job, self._limits.test_seconds)
+        log = outcome.log + (outcome.error.message if outcome.error else "")
+        return Report(
+            commit=checkout.pin.commit,
+            command=command,
+            log=log[-LOG_CHARACTERS:],
+            **_read_results(outcome.output),
+        )
+
+    async def baseline(self, failure: Failure, last_good: Release | None) -> Baseline:
+        """The tests at the last good commit, or with none, at the broken one."""
+        source = failure.origin.source
+        usable = last_good if last_good and last_good.pin_of(source) else Release(pins=failure.pins)
+        found = Baseline(known_good=last_good.packages if last_good else ())
+        # How tests are run is the author's choice, so the broken commit's wins if it can be read.
+        for pins in (usable.pins, failure.pins):
+            with suppress(Broken):
+                build = await self._builder.assemble(pins[0].source, pins)
+                found.test_settings = _test_settings(build.checkouts[build.index_of(source)])
+                if pins is usable.pins and found.report is None:
+                    found.report = await self.test(build, source, found.known_good)
+        return found
+
+    async def verify(self, failure: Failure, commit: str, baseline: Baseline) -> Evidence:
+        """Does this commit, in place of the broken one, load, with its tests no worse?"""
+        origin = failure.origin
+        evidence = Evidence(sandbox=(await self._launcher.for_agents()).name, loads=False)
+        mirror = self._builder.git.mirror(origin.source.url)
+        try:
+            await self.load(failure.pins_with(commit), baseline.known_good)
+            evidence.loads = True
+            with_old_tests = await asyncio.to_thread(
+                mirror.blend, commit, origin.commit, lambda path: _is_test_of(origin.source, path)
+            )
+            pins = failure.pins_with(with_old_tests)
+            build = await self._builder.assemble(pins[0].source, pins)
+            report = await self.test(build, origin.source, baseline.known_good)
+        except Broken as error:
+            evidence.objections.append(f"{error.failure.message}\n{error.failure.traceback}".strip())
+            return evidence
+        checkout = build.checkouts[build.index_of(origin.source)]
+        evidence.tests = Tested.of(report.model_copy(update={"commit": commit}))
+        if baseline.test_settings not in (None, _test_settings(checkout)):
+            evidence.objections.append("the patch changes how the tests are run")
+        if baseline.report:
+            evidence.tests_before = Tested.of(baseline.report)
+            evidence.objections += report.regressions(baseline.report, lambda id: _is_written(checkout, id))
+        return evidence
+
+
+def _read_results(output: Any) -> dict[str, Any]:
+    try:
+        finished = _Finished.model_validate(output)
+        results = None if finished.report is None else read_junit(finished.report)
+    except (ValidationError, ParseError):
+        return {"exit_code": None, "results": None}
+    return {"exit_code": finished.exit_code, "results": results}
+
+
+def _test_settings(checkout: Checkout) -> dict[str, Any]:
+    return {"command": checkout.manifest.options.test, "pytest": checkout.manifest.pytest_settings}
+
+
+def _is_test_of(source: Source, path: str) -> bool:
+    """The agent's own folder may be called `tests/agent` without all of it being a test."""
+    return is_test_file(path.removeprefix(f"{source.path}/"))
+
+
+def _is_written(checkout: Checkout, test_id: str) -> bool:
+    parts = test_id.partition("[")[0].split("::")
+    try:
+        return f"def {parts[-1]}(" in read_text(manifest.inside(checkout.root, parts[0]))
+    except (GraftError, OSError, ValueError):
+        return False

@@ -1,0 +1,96 @@
+"""What a run of a repo's tests showed, and whether that is worse than another."""
+
+from collections import Counter
+from collections.abc import Callable
+from pathlib import PurePosixPath
+from typing import Literal
+from xml.etree import ElementTree
+
+from pydantic import BaseModel
+
+Result = Literal["passed", "failed", "skipped"]
+NO_TESTS_COLLECTED = 5  # pytest's exit code
+_WORST_FIRST: list[Result] = ["failed", "skipped", "passed"]
+_TEST_FOLDERS = {"test", "tests"}
+_TEST_FILES = ("test_*.py", "*_test.py", "conftest.py", "*pytest.ini", "*pytest.toml", "tox.ini", "setup.cfg")
+
+
+def is_test_file(path: str) -> bool:
+    file = PurePosixPath(path)
+    return bool(_TEST_FOLDERS.intersection(file.parts)) or any(map(file.match, _TEST_FILES))
+
+
+def read_junit(report: str) -> dict[str, Result]:
+    """Results by pytest's id. A file that was not collected is listed under its own name."""
+    results: dict[str, Result] = {}
+    for case in ElementTree.fromstring(report).iter("testcase"):
+        tags = {child.tag for child in case}
+        result: Result = "skipped" if "skipped" in tags else "passed"
+        if tags & {"failure", "error"}:
+            result = "failed"
+        id = _test_id(case.get("file", ""), case.get("classname", ""), case.get("name", ""))
+        results[id] = min(result, results.get(id, result), key=_WORST_FIRST.index)
+    return results
+
+
+class Report(BaseModel):
+    commit: str
+    command: str
+    exit_code: int | None  # None if the command was stopped
+    results: dict[str, Result] | None  # None if it wrote no report
+    log: str = ""
+
+    @property
+    def ok(self) -> bool:
+        nothing_to_run = self.exit_code == NO_TESTS_COLLECTED and self.results == {}
+        return nothing_to_run or (self.exit_code == 0 and not self.with_result("failed"))
+
+    @property
+    def summary(self) -> str:
+        if self.exit_code is None:
+            return "did not finish"
+        if self.results == {} and self.ok:
+            return "no tests"
+        if not self.results:
+            return f"exit code {self.exit_code}, with no test results"
+        counts = Counter(self.results.values())
+        return ", ".join(f"{counts[each]} {each}" for each in _WORST_FIRST if counts[each])
+
+    def with_result(self, result: Result) -> list[str]:
+        return [id for id, found in (self.results or {}).items() if found == result]
+
+    def regressions(self, before: "Report", still_written: Callable[[str], bool]) -> list[str]:
+        """How this is worse. A test that its author has since deleted is not lost."""
+        now, then = self.results or {}, before.results or {}
+        found = [
+            f"{id} fails"
+            for id in self.with_result("failed")
+            if then.get(id, then.get(_file_of(id))) != "failed"
+        ]
+        functions = {_function_of(id) for id in now}
+        for id in before.with_result("passed"):
+            if now.get(id) == "skipped":
+                found.append(f"{id} is now skipped")
+            elif _function_of(id) not in functions and still_written(id):
+                found.append(f"{id} no longer runs")
+        if not found and before.ok and not self.ok:
+            found.append(f"`{self.command}` now fails: {self.summary}")
+        if not found and before.results is not None and self.results is None:
+            found.append(f"`{self.command}` no longer reports its tests")
+        return found
+
+
+def _test_id(file: str, dotted_path: str, name: str) -> str:
+    if not dotted_path:
+        return file or name
+    module = file.removesuffix(".py").replace("/", ".")
+    classes = dotted_path.removeprefix(module).strip(".").split(".")
+    return "::".join(filter(None, [file, *classes, name]))
+
+
+def _file_of(id: str) -> str:
+    return id.partition("::")[0]
+
+
+def _function_of(id: str) -> str:
+    return id.partition("[")[0]

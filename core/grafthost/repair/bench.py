@@ -1,0 +1,79 @@
+"""A scratch copy of a broken commit, for a model to work on in a sandbox."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from grafthost.door.visit import Visit
+from grafthost.errors import Unavailable
+from grafthost.repos.builds import Build, Builder, Checkout
+from grafthost.repos.failures import Broken, Failure
+from grafthost.repos.manifest import Manifest, Project
+from grafthost.repos.sources import Pin
+from grafthost.runtime.boxes import Contents
+from grafthost.runtime.launcher import Launcher
+from grafthost.runtime.sandboxes.base import Sandbox
+from grafthost.settings import RepairSettings
+
+MAX_DIFF_CHARACTERS = 30_000
+MAX_EXPLANATION = 4_000
+
+
+@dataclass
+class Bench:
+    builder: Builder
+    launcher: Launcher
+    sandbox: Sandbox
+    settings: RepairSettings
+    failure: Failure
+    folder: Path
+
+    async def lay_out(self) -> None:
+        mirror = await self.builder.git.mirror_with(self.failure.origin)
+        await asyncio.to_thread(mirror.lay_out, self.failure.origin.commit, self.folder)
+
+    async def brief(self, last_good: Pin | None) -> str:
+        """The failure, and the change that led to it."""
+        origin = self.failure.origin
+        mirror = await self.builder.git.mirror_with(last_good or origin)
+        earlier = [last_good.commit] if last_good else await asyncio.to_thread(mirror.history, origin.commit, 1)
+        parts = [f"{origin} does not load: {self.failure.message}", self.failure.traceback]
+        for commit in earlier:
+            diff = await asyncio.to_thread(mirror.diff, commit, origin.commit)
+            parts.append(f"What changed since {commit[:10]}:\n\n{diff[:MAX_DIFF_CHARACTERS]}")
+        return "\n\n".join(filter(None, parts))
+
+    async def work(self, brief: str, visit: Visit) -> str:
+        """Let the model edit the copy, and return its account of what it did."""
+        contents = await self._contents()
+        assert contents.writable
+        package = contents.checkouts.index(contents.writable)
+        job = {"job": "repair", "package": package, "brief": brief, "steps": self.settings.steps}
+        async with self.launcher.fresh(self.sandbox, contents) as worker:
+            outcome = await worker.do(job, self.settings.seconds, visit)
+        if outcome.error and visit.trouble:
+            raise Unavailable(visit.trouble.kind, str(visit.trouble))
+        # Edits made before the steps or the time ran out are still worth examining.
+        account = f"It was stopped: {outcome.error.message}" if outcome.error else outcome.output
+        return str(account)[:MAX_EXPLANATION]
+
+    async def commit(self, message: str) -> str:
+        origin = self.failure.origin
+        mirror = self.builder.git.mirror(origin.source.url)
+        return await asyncio.to_thread(mirror.record, self.folder, origin.commit, message)
+
+    async def _contents(self) -> Contents:
+        """As much of the agent as can be had, when its manifest or dependencies are what is broken."""
+        origin, pins = self.failure.origin, self.failure.pins
+        runtime = await self.sandbox.runtime()
+        with suppress(Broken):
+            build = await self.builder.assemble(pins[0].source, pins)
+            broken = build.checkouts[build.index_of(origin.source)]
+            environment = await self.builder.environment(build, runtime, testing=broken)
+            copy = replace(broken, tree=self.folder)
+            checkouts = [copy if each is broken else each for each in build.checkouts]
+            return Contents(checkouts, environment, writable=copy)
+        copy = Checkout(origin, self.folder, Manifest(project=Project(name=origin.source.short_name)))
+        environment = await self.builder.environment(Build((copy,)), runtime, testing=copy)
+        return Contents([copy], environment, writable=copy)
