@@ -5,10 +5,22 @@ from pathlib import Path
 
 import platformdirs
 
+SERVER = "server"
+
 
 def home() -> Path:
     chosen = os.environ.get("GRAFT_HOME") or platformdirs.user_data_dir("graft")
     return Path(chosen).expanduser().resolve()
+
+
+def calling_card(home: Path) -> Path:
+    """Where a running host leaves its URL and a token, for commands on the same machine."""
+    return home / "host.json"
+
+
+def workspace(home: Path, owner: str = SERVER) -> Path:
+    """A process's temporary files. It holds this folder's lock for as long as it lives."""
+    return home / "work" / owner
 
 
 def bundled(name: str) -> Path:

@@ -2,11 +2,9 @@
 
 import asyncio
 import json
-import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
-import uvicorn
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
@@ -16,43 +14,22 @@ from grafthost.door.models import TIERS, Json, ProviderError
 from grafthost.door.visit import Visit
 from grafthost.errors import GraftError, NotFound
 from grafthost.formats import parse_json
+from grafthost.listener import Listener
 
 MAX_REQUEST_BYTES = 32 << 20
 # Given the key and the connection's two ports, finds whose call it is, or raises.
 Identify = Callable[[str, int, int], Awaitable[Visit]]
 
 
-class Door:
+def door_for(identify: Identify) -> Listener:
     """Serves one worker's port."""
-
-    def __init__(self, identify: Identify) -> None:
-        app = Starlette(
-            routes=_ROUTES,
-            exception_handlers={GraftError: _refuse, ClientDisconnect: _refuse, 404: _unknown},
-            max_body_size=MAX_REQUEST_BYTES,
-        )
-        app.state.identify = identify
-        config = uvicorn.Config(
-            app,
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            timeout_keep_alive=24 * 3600,  # a connection ends with its run
-        )
-        config.load()
-        self._server = uvicorn.Server(config)
-        self._server.lifespan = config.lifespan_class(config)
-
-    async def open(self, listener: socket.socket) -> None:
-        await self._server.startup([listener])
-
-    def close(self) -> None:
-        for server in self._server.servers:
-            server.close()
-        for connection in list(self._server.server_state.connections):
-            connection.transport.close()
+    app = Starlette(
+        routes=_ROUTES,
+        exception_handlers={GraftError: _refuse, ClientDisconnect: _refuse, 404: _unknown},
+        max_body_size=MAX_REQUEST_BYTES,
+    )
+    app.state.identify = identify
+    return Listener(app, keep_alive_seconds=24 * 3600)  # a connection ends with its run
 
 
 async def _chat_completions(request: Request) -> Response:

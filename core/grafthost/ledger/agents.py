@@ -8,7 +8,7 @@ from sqlmodel import Session, col, delete, select
 from grafthost.errors import Conflict, NotFound
 from grafthost.formats import suggest
 from grafthost.ledger.database import add_unless_present
-from grafthost.ledger.tables import Agent, Snapshot
+from grafthost.ledger.tables import Agent, Hook, Snapshot
 
 
 def register(session: Session, agent: Agent) -> Agent:
@@ -27,6 +27,12 @@ def named(session: Session, name: str) -> Agent:
         return agent
     known = [agent.name for agent in listed(session)]
     raise NotFound(f"there is no agent {name!r}; {suggest(name, known)}")
+
+
+def behind_hook(session: Session, hook_id: str) -> tuple[Hook, Agent]:
+    if found := session.exec(select(Hook, Agent).join(Agent).where(Hook.id == hook_id)).first():
+        return found
+    raise NotFound(f"there is no hook {hook_id!r}")
 
 
 def remove(session: Session, id: str) -> None:

@@ -90,6 +90,10 @@ def get(session: Session, table: type[Row], id: str, *, lock: bool = False) -> R
     raise NotFound(f"there is no {table.__name__.lower()} {id!r}")
 
 
+def remove(session: Session, table: type[SQLModel], id: str) -> None:
+    session.delete(get(session, table, id))
+
+
 def page(
     session: Session, query: SelectOfScalar[Row], limit: int, before: str | None
 ) -> tuple[list[Row], str | None]:

@@ -50,7 +50,7 @@ def due(session: Session) -> list[Work]:
 
 class Durable:
     def __init__(self, ledger: Ledger, executor: str, *, slots: int, serving: bool) -> None:
-        self.handlers: dict[str, Callable[[str], Awaitable[None]]] = {}
+        self.handlers: dict[str, Callable[[str], Awaitable[object]]] = {}
         self._ledger = ledger
         self._executor = executor
         self._slots = slots
@@ -96,16 +96,17 @@ class Durable:
     async def take_over(self, executor: str) -> None:
         await (await self.launch()).recover_workflows_async([executor])
 
-    async def idle(self) -> None:
-        while self._in_progress or self._starting:
-            await asyncio.sleep(0.02)
+    @property
+    def busy(self) -> bool:
+        return bool(self._in_progress or self._starting)
 
     async def close(self) -> None:
         """Unfinished workflows stay pending, and the next host recovers them."""
         self.handlers = {}
         for task in self._in_progress:
             task.cancel()
-        await self.idle()
+        while self.busy:
+            await asyncio.sleep(0.02)
         if self._dbos:
             await asyncio.to_thread(self._dbos.destroy, destroy_registry=True)
             # DBOS lent the loop its thread pool, and has now shut it.

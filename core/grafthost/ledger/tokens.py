@@ -5,7 +5,7 @@ import secrets
 from sqlmodel import Session, select
 
 from grafthost.folders import digest
-from grafthost.ledger.database import add, get
+from grafthost.ledger.database import add
 from grafthost.ledger.tables import Role, Token
 
 
@@ -20,7 +20,3 @@ def create(session: Session, name: str, role: Role) -> tuple[Token, str]:
 
 def find(session: Session, secret: str) -> Token | None:
     return session.exec(select(Token).where(Token.digest == digest(secret))).first()
-
-
-def revoke(session: Session, id: str) -> None:
-    session.delete(get(session, Token, id))

@@ -11,8 +11,7 @@ from grafthost.folders import build_once
 
 class Vault:
     def __init__(self, home: Path) -> None:
-        self._file = build_once(home / "keys", _generate) / "vault.key"
-        self._cipher = Fernet(self._file.read_bytes())
+        self._cipher = Fernet((build_once(home / "keys", _generate) / "vault.key").read_bytes())
 
     def seal(self, secret: str) -> str:
         return self._cipher.encrypt(secret.encode()).decode()

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from grafthost import folders
 from grafthost.concurrency import Background
-from grafthost.door.app import Door
+from grafthost.door.app import door_for
 from grafthost.door.visit import Visit, new_key
 from grafthost.errors import Refused, Unauthorized, Unavailable
 from grafthost.runtime import channels, processes
@@ -156,7 +156,7 @@ class Worker:
         if not self.pid:
             raise EOFError("the host cannot see its processes")
 
-        door = Door(self._identify)
+        door = door_for(self._identify)
         await door.open(listener)
         self._resources.callback(door.close)
         log = channels.Log(self._count_log)

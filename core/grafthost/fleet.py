@@ -1,0 +1,86 @@
+"""What an operator does to agents: add them, try them, check them and remove them."""
+
+from contextlib import suppress
+
+from pydantic import BaseModel
+
+from grafthost.errors import Conflict, Unavailable
+from grafthost.evidence.examiner import Examiner, Tested
+from grafthost.flow import Flow
+from grafthost.folders import digest
+from grafthost.ledger import agents, runs
+from grafthost.ledger.database import Ledger, get
+from grafthost.ledger.durable import Durable, Work
+from grafthost.ledger.tables import Agent, Repair, Run, RunStatus
+from grafthost.repair import records
+from grafthost.repos.failures import Broken, Failure
+from grafthost.repos.sources import Source
+from grafthost.repos.store import GitStore
+from grafthost.triggers.events import Event
+
+
+class Checked(BaseModel):
+    ok: bool
+    commit: str
+    failure: Failure | None = None
+    tests: Tested | None = None
+
+
+class Fleet:
+    def __init__(
+        self, ledger: Ledger, durable: Durable, git: GitStore, examiner: Examiner, flow: Flow
+    ) -> None:
+        self._ledger = ledger
+        self._durable = durable
+        self._git = git
+        self._examiner = examiner
+        self._flow = flow
+
+    async def add(self, name: str, source: Source) -> Agent:
+        """A repo that is broken or still empty is registered too. One that is not there is not."""
+        try:
+            await self._git.resolve(source)
+        except Unavailable as error:
+            if error.kind != "empty":
+                raise
+        agent = await self._ledger.write(agents.register, Agent(name=name, **dict(source)))
+        await self._flow.recheck(agent)
+        return await self._ledger.read(get, Agent, agent.id)
+
+    async def guest(self, source: Source) -> Agent:
+        """Stands for a repo that is only being tried."""
+        name = f"{source.short_name}~{digest(dict(source))[:8]}"
+        return await self._ledger.write(agents.register, Agent(name=name, registered=False, **dict(source)))
+
+    async def check(self, source: Source) -> Checked:
+        pin = await self._git.resolve(source)
+        try:
+            tests = Tested.of(await self._examiner.test(await self._examiner.load([pin]), source))
+        except Broken as error:
+            return Checked(ok=False, commit=pin.commit, failure=error.failure)
+        return Checked(ok=tests.ok, commit=pin.commit, tests=tests)
+
+    async def remove(self, agent: Agent) -> None:
+        """Its past runs stay in the ledger, and its data folder on disk."""
+        reason = "the agent was removed"
+        await self._ledger.write(agents.remove, agent.id)
+        await self._ledger.write(records.supersede, agent.id, reason)
+        for id in await self._ledger.read(runs.unended, agent.id):
+            with suppress(Conflict):  # it has just ended
+                await self._flow.abort(id, reason)
+
+    async def retry_run(self, id: str) -> Run:
+        """A parked run goes again if its agent now loads. An ended run's event starts a new one."""
+        run = await self._ledger.read(get, Run, id)
+        agent = await self._ledger.read(get, Agent, run.agent_id)
+        if run.status in runs.ACTIVE:
+            raise Conflict(f"{id} is still {run.status}")
+        if run.status != RunStatus.PARKED:
+            return await self._flow.submit(agent, Event.model_validate(run.event))
+        await self._flow.recheck(agent)
+        return await self._ledger.read(get, Run, id)
+
+    async def retry_repair(self, id: str) -> Repair:
+        repair = await self._ledger.write(records.reopen, id)
+        await self._durable.start(Work("repair", id, repair.attempt))
+        return repair

@@ -1,0 +1,96 @@
+"""Loads an agent's newest commits, and keeps the ledger's view of its health up to date."""
+
+import logging
+from datetime import datetime
+
+from sqlmodel import Session
+
+from grafthost.concurrency import Shared
+from grafthost.errors import Unavailable
+from grafthost.folders import digest
+from grafthost.ledger import agents, runs
+from grafthost.ledger.database import Ledger
+from grafthost.ledger.durable import Durable, Work
+from grafthost.ledger.tables import Agent
+from grafthost.repair import records
+from grafthost.repos.builds import Builder
+from grafthost.repos.failures import Broken
+from grafthost.repos.sources import Release, Source
+from grafthost.runtime.pool import Loaded, Pool
+
+log = logging.getLogger(__name__)
+
+
+def source_of(agent: Agent) -> Source:
+    return Source(url=agent.url, ref=agent.ref, path=agent.path)
+
+
+def last_good(agent: Agent) -> Release | None:
+    return Release.model_validate(agent.last_good) if agent.last_good else None
+
+
+class Health:
+    def __init__(self, ledger: Ledger, durable: Durable, builder: Builder, pool: Pool) -> None:
+        self._ledger = ledger
+        self._durable = durable
+        self._builder = builder
+        self._pool = pool
+        self._promotions: Shared[None] = Shared()
+
+    async def load_newest(self, agent: Agent, now: datetime) -> Loaded:
+        """Raises `Broken`, having started a repair, or `Unavailable`, which starts none."""
+        try:
+            build = await self._builder.assemble(source_of(agent))
+            loaded = await self._pool.load(agent.id, build)
+        except (Broken, Unavailable) as error:
+            await self._note(agent, now, error)
+            raise
+        if not agent.proven:
+            await self.promote(agent, now, loaded.release, proven=False)
+        await self._note(agent, now, loaded.release)
+        return loaded
+
+    async def load(self, agent: Agent, release: Release) -> Loaded:
+        build = await self._builder.assemble(source_of(agent), release.pins)
+        return await self._pool.load(agent.id, build, release.packages)
+
+    async def promote(self, agent: Agent, seen_at: datetime, release: Release, proven: bool) -> None:
+        async def keep() -> None:
+            packs = await self._builder.git.packs(*release.pins)
+            described = release.model_dump(mode="json")
+            await self._ledger.write(agents.promote, agent.id, seen_at, described, packs, proven)
+
+        if agent.registered and (last_good(agent), agent.proven) != (release, proven):
+            await self._promotions.join((agent.id, release, proven), keep)
+
+    async def _note(self, agent: Agent, now: datetime, found: Release | Broken | Unavailable) -> None:
+        condition = _condition(agent, found)
+        if agent.registered and condition != agent.condition:
+            if not isinstance(found, Release):
+                log.warning("%s: %s", agent.name, found)
+            for work in await self._ledger.write(_record, agent, now, found, condition):
+                await self._durable.start(work)
+
+
+def _condition(agent: Agent, found: Release | Broken | Unavailable) -> str:
+    if isinstance(found, Broken):
+        return records.fingerprint(agent, found.failure)
+    return digest([pin.commit for pin in found.pins]) if isinstance(found, Release) else found.kind
+
+
+def _record(
+    session: Session, agent: Agent, now: datetime, found: Release | Broken | Unavailable, condition: str
+) -> list[Work]:
+    """Store the news together with the work that it makes due."""
+    pins = () if isinstance(found, Unavailable) else (found.failure if isinstance(found, Broken) else found).pins
+    head = pins[0].commit if pins else agent.head
+    problem = None if isinstance(found, Release) else str(found)
+    if not agents.note_head(session, agent.id, now, head=head, problem=problem, condition=condition):
+        return []
+    if pins:
+        records.supersede(session, agent.id, "the branch has moved on since the patch was staged", but=condition)
+    if isinstance(found, Release):
+        return [Work("run", run.id, run.attempt) for run in runs.unpark(session, agent.id)]
+    if isinstance(found, Broken) and (repair := records.open_for(session, agent, found.failure)):
+        return [Work("repair", repair.id, repair.attempt)]
+    return []

@@ -1,0 +1,33 @@
+"""The hooks that an operator's plugins implement, under the entry point group `grafthost.plugins`.
+
+Plugins run in the host's own process. They never come from agent repos.
+"""
+# mypy: disable-error-code="empty-body"
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pluggy
+
+from grafthost.repair.rules import Rule
+from grafthost.runtime.sandboxes.base import Sandbox
+from grafthost.settings import Settings
+from grafthost.triggers.events import WebhookSource
+
+hookspec = pluggy.HookspecMarker("grafthost")
+hookimpl = pluggy.HookimplMarker("grafthost")
+
+
+@hookspec
+def graft_sandboxes(settings: Settings, home: Path) -> Sequence[Sandbox]:
+    """Return sandboxes that the `sandbox` setting can name."""
+
+
+@hookspec
+def graft_webhook_sources() -> Sequence[WebhookSource]:
+    """Return the kinds of sender that a hook can have."""
+
+
+@hookspec
+def graft_repair_rules() -> Sequence[Rule]:
+    """Return rules to try before any model is asked."""

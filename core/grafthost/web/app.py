@@ -1,0 +1,72 @@
+"""The host's HTTP face."""
+
+import getpass
+from http import HTTPStatus
+from typing import Annotated, Any
+
+from fastapi import FastAPI, Path, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from grafthost.errors import GraftError
+from grafthost.formats import explain
+from grafthost.host import Host
+from grafthost.ledger import agents
+from grafthost.ledger.tables import Role, Token
+from grafthost.web import api
+from grafthost.web.access import host_of
+
+MAX_REQUEST_MB = 32  # GitHub sends up to 25
+
+
+def create_app(host: Host, local_secret: str) -> FastAPI:
+    """`local_secret` is an admin token for whoever can read the host's home."""
+    app = FastAPI(title="Graft", openapi_url=None, max_body_size=MAX_REQUEST_MB << 20, strict_content_type=False)
+    app.state.host, app.state.local_secret = host, local_secret
+    app.state.local_token = Token(name=f"{_user()} (local)", role=Role.ADMIN, digest="")
+    app.get("/health")(health)
+    app.post("/hooks/{id}", status_code=202)(receive_webhook)
+    for router in api.ROUTERS:
+        app.include_router(router)
+    for error in (GraftError, RequestValidationError, HTTPException, ClientDisconnect):
+        app.add_exception_handler(error, _explain)
+    return app
+
+
+async def health() -> dict[str, str]:
+    return {"status": "ok"}
+
+
+async def receive_webhook(request: Request, id: Annotated[str, Path(pattern=r"^\w+$")]) -> dict[str, Any]:
+    """Verified, stored, and only then acknowledged."""
+    host = host_of(request)
+    hook, agent = await host.ledger.read(agents.behind_hook, id)
+    source = host.webhook_sources[hook.source]
+    delivery = source.receive(request.headers, await request.body(), host.vault.open(hook.sealed_secret))
+    if delivery.event is None or (hook.events and not {"*", *delivery.topics} & {*hook.events}):
+        return {"run": None}
+    run = await host.flow.submit(agent, delivery.event, f"{hook.id} {delivery.identity}")
+    return {"run": run.id}
+
+
+async def _explain(request: Request, error: Exception) -> JSONResponse:
+    status, kind, message = int(HTTPStatus.BAD_REQUEST), "invalid", str(error)
+    if isinstance(error, GraftError):
+        status, kind = error.status, error.kind
+    elif isinstance(error, RequestValidationError):
+        status, message = HTTPStatus.UNPROCESSABLE_ENTITY, explain(error.errors())
+    elif isinstance(error, HTTPException):
+        status, message = error.status_code, error.detail
+        if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
+            message = f"the request is larger than the limit of {MAX_REQUEST_MB} MB"
+    headers = {"www-authenticate": "Bearer"} if status == HTTPStatus.UNAUTHORIZED else None
+    return JSONResponse({"error": {"kind": kind, "message": message}}, status, headers)
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "operator"

@@ -1,0 +1,95 @@
+"""Runs the host behind a listening socket."""
+
+import asyncio
+import json
+import signal
+import socket
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+
+import uvloop
+
+from grafthost import paths
+from grafthost.errors import Unavailable
+from grafthost.host import Host, open_host
+from grafthost.ledger import tokens
+from grafthost.listener import Listener
+from grafthost.web.app import create_app
+
+SHUTDOWN_SECONDS = 3
+
+
+def serve(home: Path, interface: str, port: int, on_ready: Callable[[str], None]) -> None:
+    """Serve until told to stop, and let commands on this machine know where."""
+
+    async def main() -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        async with open_host(home, serving=True) as host, _listening(host, interface, port) as (url, secret):
+            card = paths.calling_card(home)
+            draft = card.with_suffix(".new")
+            draft.touch(0o600)
+            draft.write_text(json.dumps({"url": url, "token": secret}))
+            draft.rename(card)
+            on_ready(url)
+            await stop.wait()
+            card.unlink()
+
+    uvloop.run(main())
+
+
+@contextmanager
+def in_a_thread(home: Path) -> Iterator[tuple[str, str]]:
+    """A host for the length of one command: its URL, and an admin token.
+
+    Work that the command set off, such as a repair, is finished first unless it is interrupted.
+    """
+    ready: Future[tuple[str, str]] = Future()
+    done, impatient = Future[None](), threading.Event()
+
+    async def main() -> None:
+        async with open_host(home, serving=False) as host:
+            async with _listening(host, "127.0.0.1", 0) as address:
+                ready.set_result(address)
+                await asyncio.wrap_future(done)
+            while host.durable.busy and not impatient.is_set():
+                await asyncio.sleep(0.02)
+
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(lambda: uvloop.run(main()))
+        try:
+            wait([ready, running], return_when=FIRST_COMPLETED)
+            if running.done():
+                running.result()
+            yield ready.result()
+        except KeyboardInterrupt:
+            impatient.set()
+            raise
+        finally:
+            done.set_result(None)
+            try:
+                running.result()
+            finally:
+                impatient.set()
+
+
+@asynccontextmanager
+async def _listening(host: Host, interface: str, port: int) -> AsyncIterator[tuple[str, str]]:
+    secret = tokens.new_secret()
+    server = Listener(create_app(host, secret), keep_alive_seconds=75)
+    try:
+        family = socket.AF_INET6 if ":" in interface else socket.AF_INET
+        listener = socket.create_server((interface, port), family=family)
+    except OSError as error:
+        raise Unavailable("port", f"cannot listen on {interface}, port {port}: {error.strerror}") from None
+    with listener:
+        await server.open(listener)
+        name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(interface, interface)
+        try:
+            yield f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}", secret
+        finally:
+            await server.drain(SHUTDOWN_SECONDS)
