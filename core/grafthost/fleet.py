@@ -50,7 +50,9 @@ class Fleet:
     async def guest(self, source: Source) -> Agent:
         """Stands for a repo that is only being tried."""
         name = f"{source.short_name}~{digest(dict(source))[:8]}"
-        return await self._ledger.write(agents.register, Agent(name=name, registered=False, **dict(source)))
+        return await self._ledger.write(
+            agents.register, Agent(name=name, registered=False, **dict(source))
+        )
 
     async def check(self, source: Source) -> Checked:
         pin = await self._git.resolve(source)

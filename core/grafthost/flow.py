@@ -54,7 +54,11 @@ class Flow:
         self._slots = asyncio.Semaphore(limits.concurrent_runs)
         self._under_way: dict[str, asyncio.Task[None]] = {}
         self._pushes: Shared[Approval] = Shared()
-        durable.handlers = {"run": self._see_through, "repair": workshop.repair, "publish": self.push}
+        durable.handlers = {
+            "run": self._see_through,
+            "repair": workshop.repair,
+            "publish": self.push,
+        }
 
     async def submit(self, agent: Agent, event: Event, identity: str | None = None) -> Run:
         """Store the event, for good. An `identity` that was seen before gives that time's run."""
@@ -77,14 +81,20 @@ class Flow:
         except (Broken, Unavailable) as error:
             status = RunStatus.PARKED if agent.registered else RunStatus.FAILED
             traceback = error.failure.traceback if isinstance(error, Broken) else ""
-            return await self._finish(run, status, error=str(error), error_kind=error.kind, log=traceback)
+            return await self._finish(
+                run, status, error=str(error), error_kind=error.kind, log=traceback
+            )
 
-        if not await self._ledger.write(runs.begin, run, loaded.release.model_dump(mode="json"), fallback):
+        if not await self._ledger.write(
+            runs.begin, run, loaded.release.model_dump(mode="json"), fallback
+        ):
             return None
         outcome = await self._execute(run, loaded)
         if fault := outcome.error:
             text = outcome.log + fault.traceback
-            return await self._finish(run, RunStatus.FAILED, error=fault.message, error_kind=fault.kind, log=text)
+            return await self._finish(
+                run, RunStatus.FAILED, error=fault.message, error_kind=fault.kind, log=text
+            )
         if not (fallback or interrupted):
             await self._health.promote(agent, seen_at, loaded.release, proven=True)
         return await self._finish(run, RunStatus.SUCCEEDED, output=outcome.output, log=outcome.log)
@@ -100,7 +110,9 @@ class Flow:
 
     async def _execute(self, run: Run, loaded: Loaded) -> Outcome:
         options, limits = loaded.build.options, self._limits
-        visit = Visit(self._ledger, self._models, run.id, run.epoch, limits.model_calls, options.model)
+        visit = Visit(
+            self._ledger, self._models, run.id, run.epoch, limits.model_calls, options.model
+        )
         visit.on_emit = lambda text: self.live.emit(run.id, text)
         seconds = min(options.timeout or limits.run_seconds, limits.run_seconds)
         try:
@@ -108,12 +120,18 @@ class Flow:
         finally:
             await visit.end()
         # Each client wraps the door's refusal in an exception of its own.
-        if (fault := outcome.error) and visit.trouble and str(visit.trouble)[:40] in fault.message.replace("\\'", "'"):
+        if (
+            (fault := outcome.error)
+            and visit.trouble
+            and str(visit.trouble)[:40] in fault.message.replace("\\'", "'")
+        ):
             fault.kind, fault.message = visit.trouble.kind, str(visit.trouble)
         return outcome
 
     async def _finish(self, run: Run, status: RunStatus, **result: Any) -> None:
-        if await self._ledger.write(runs.finish, run, status, emitted=self.live.emitted(run.id), **result):
+        if await self._ledger.write(
+            runs.finish, run, status, emitted=self.live.emitted(run.id), **result
+        ):
             self.live.settle(run)
 
     async def recheck(self, agent: Agent) -> None:
@@ -126,7 +144,9 @@ class Flow:
     async def decide(
         self, id: str, verdict: ApprovalStatus, seen: str, by: str, comment: str | None
     ) -> Approval:
-        return await self._act_on(await self._ledger.write(inbox.decide, id, verdict, seen, by, comment))
+        return await self._act_on(
+            await self._ledger.write(inbox.decide, id, verdict, seen, by, comment)
+        )
 
     async def push(self, approval_id: str) -> Approval:
         return await self._pushes.join(approval_id, lambda: self._push(approval_id))

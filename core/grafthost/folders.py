@@ -24,6 +24,12 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
         yield
 
 
+def is_locked(path: Path) -> bool:
+    with suppress(BlockingIOError), locked(path, wait=False):
+        return False
+    return True
+
+
 def build_once(target: Path, build: Callable[[Path], object]) -> Path:
     """Lock, look again, build aside, rename: a folder that exists is whole."""
     if not target.exists():

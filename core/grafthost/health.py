@@ -54,7 +54,9 @@ class Health:
         build = await self._builder.assemble(source_of(agent), release.pins)
         return await self._pool.load(agent.id, build, release.packages)
 
-    async def promote(self, agent: Agent, seen_at: datetime, release: Release, proven: bool) -> None:
+    async def promote(
+        self, agent: Agent, seen_at: datetime, release: Release, proven: bool
+    ) -> None:
         async def keep() -> None:
             packs = await self._builder.git.packs(*release.pins)
             described = release.model_dump(mode="json")
@@ -63,7 +65,9 @@ class Health:
         if agent.registered and (last_good(agent), agent.proven) != (release, proven):
             await self._promotions.join((agent.id, release, proven), keep)
 
-    async def _note(self, agent: Agent, now: datetime, found: Release | Broken | Unavailable) -> None:
+    async def _note(
+        self, agent: Agent, now: datetime, found: Release | Broken | Unavailable
+    ) -> None:
         condition = _condition(agent, found)
         if agent.registered and condition != agent.condition:
             if not isinstance(found, Release):
@@ -79,16 +83,28 @@ def _condition(agent: Agent, found: Release | Broken | Unavailable) -> str:
 
 
 def _record(
-    session: Session, agent: Agent, now: datetime, found: Release | Broken | Unavailable, condition: str
+    session: Session,
+    agent: Agent,
+    now: datetime,
+    found: Release | Broken | Unavailable,
+    condition: str,
 ) -> list[Work]:
     """Store the news together with the work that it makes due."""
-    pins = () if isinstance(found, Unavailable) else (found.failure if isinstance(found, Broken) else found).pins
+    pins = (
+        ()
+        if isinstance(found, Unavailable)
+        else (found.failure if isinstance(found, Broken) else found).pins
+    )
     head = pins[0].commit if pins else agent.head
     problem = None if isinstance(found, Release) else str(found)
-    if not agents.note_head(session, agent.id, now, head=head, problem=problem, condition=condition):
+    if not agents.note_head(
+        session, agent.id, now, head=head, problem=problem, condition=condition
+    ):
         return []
     if pins:
-        records.supersede(session, agent.id, "the branch has moved on since the patch was staged", but=condition)
+        records.supersede(
+            session, agent.id, "the branch has moved on since the patch was staged", but=condition
+        )
     if isinstance(found, Release):
         return [Work("run", run.id, run.attempt) for run in runs.unpark(session, agent.id)]
     if isinstance(found, Broken) and (repair := records.open_for(session, agent, found.failure)):

@@ -51,12 +51,13 @@ class Host:
 
 
 @asynccontextmanager
-async def open_host(home: Path, *, serving: bool) -> AsyncIterator[Host]:
+async def open_host(home: Path, settings: Settings, *, serving: bool) -> AsyncIterator[Host]:
     """A home has one server. A passing command gets a host that does only its own work."""
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     home.chmod(0o700)
-    settings = Settings.load(home)
-    workspace = paths.workspace(home, paths.SERVER if serving else f"command-{secrets.token_hex(4)}")
+    workspace = paths.workspace(
+        home, paths.SERVER if serving else f"command-{secrets.token_hex(4)}"
+    )
     async with AsyncExitStack() as stack:
         try:
             stack.enter_context(folders.locked(workspace, wait=False))
@@ -83,7 +84,9 @@ async def open_host(home: Path, *, serving: bool) -> AsyncIterator[Host]:
             _forget(workspace)
 
 
-def _assemble(home: Path, workspace: Path, settings: Settings, ledger: Ledger, serving: bool) -> Host:
+def _assemble(
+    home: Path, workspace: Path, settings: Settings, ledger: Ledger, serving: bool
+) -> Host:
     plugins, cache, limits = Plugins(), home / "cache", settings.limits
     durable = Durable(ledger, workspace.name, slots=limits.concurrent_runs, serving=serving)
     git = GitStore(cache, ledger)
@@ -95,10 +98,14 @@ def _assemble(home: Path, workspace: Path, settings: Settings, ledger: Ledger, s
     examiner = Examiner(builder, launcher, limits)
     rules = plugins.collect("graft_repair_rules")
     workshop = Workshop(settings, ledger, builder, launcher, examiner, models, rules, workspace)
-    flow = Flow(ledger, durable, git, Health(ledger, durable, builder, pool), models, workshop, limits)
+    flow = Flow(
+        ledger, durable, git, Health(ledger, durable, builder, pool), models, workshop, limits
+    )
     fleet = Fleet(ledger, durable, git, examiner, flow)
     sources = {source.name: source for source in plugins.collect("graft_webhook_sources")}
-    return Host(settings, ledger, Vault(home), durable, launcher, models, pool, flow, fleet, sources)
+    return Host(
+        settings, ledger, Vault(home), durable, launcher, models, pool, flow, fleet, sources
+    )
 
 
 async def _keep_house(host: Host, workspace: Path, serving: bool) -> None:

@@ -15,7 +15,7 @@ def home() -> Path:
 
 def calling_card(home: Path) -> Path:
     """Where a running host leaves its URL and a token, for commands on the same machine."""
-    return home / "host.json"
+    return workspace(home) / "host.json"
 
 
 def workspace(home: Path, owner: str = SERVER) -> Path:

@@ -44,7 +44,12 @@ class Plugins:
 
 @hookimpl
 def graft_sandboxes(settings: Settings, home: Path) -> Sequence[Sandbox]:
-    return [Docker(home, settings.docker_base_image), Bubblewrap(home), Sandlock(home), Unconfined()]
+    return [
+        Docker(home, settings.docker_base_image),
+        Bubblewrap(home),
+        Sandlock(home),
+        Unconfined(),
+    ]
 
 
 @hookimpl

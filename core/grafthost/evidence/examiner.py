@@ -76,7 +76,9 @@ class Examiner:
         build = await self._builder.assemble(pins[0].source, pins)
         runtime = await sandbox.runtime()
         environment = await self._builder.environment(build, runtime, known_good=known_good)
-        async with self._launcher.fresh(sandbox, Contents(build.checkouts, environment, preload=True)):
+        async with self._launcher.fresh(
+            sandbox, Contents(build.checkouts, environment, preload=True)
+        ):
             return build
 
     async def test(self, build: Build, source: Source, known_good: Sequence[str] = ()) -> Report:
@@ -127,7 +129,9 @@ class Examiner:
             build = await self._builder.assemble(pins[0].source, pins)
             report = await self.test(build, origin.source, baseline.known_good)
         except Broken as error:
-            evidence.objections.append(f"{error.failure.message}\n{error.failure.traceback}".strip())
+            evidence.objections.append(
+                f"{error.failure.message}\n{error.failure.traceback}".strip()
+            )
             return evidence
         checkout = build.checkouts[build.index_of(origin.source)]
         evidence.tests = Tested.of(report.model_copy(update={"commit": commit}))
@@ -135,7 +139,9 @@ class Examiner:
             evidence.objections.append("the patch changes how the tests are run")
         if baseline.report:
             evidence.tests_before = Tested.of(baseline.report)
-            evidence.objections += report.regressions(baseline.report, lambda id: _is_written(checkout, id))
+            evidence.objections += report.regressions(
+                baseline.report, lambda id: _is_written(checkout, id)
+            )
         return evidence
 
 

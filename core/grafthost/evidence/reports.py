@@ -12,7 +12,15 @@ Result = Literal["passed", "failed", "skipped"]
 NO_TESTS_COLLECTED = 5  # pytest's exit code
 _WORST_FIRST: list[Result] = ["failed", "skipped", "passed"]
 _TEST_FOLDERS = {"test", "tests"}
-_TEST_FILES = ("test_*.py", "*_test.py", "conftest.py", "*pytest.ini", "*pytest.toml", "tox.ini", "setup.cfg")
+_TEST_FILES = (
+    "test_*.py",
+    "*_test.py",
+    "conftest.py",
+    "*pytest.ini",
+    "*pytest.toml",
+    "tox.ini",
+    "setup.cfg",
+)
 
 
 def is_test_file(path: str) -> bool:

@@ -45,7 +45,9 @@ def due(session: Session) -> list[Work]:
         "repair": select(Repair.id, Repair.attempt).where(Repair.status == RepairStatus.WORKING),
         "run": select(Run.id, Run.attempt).where(col(Run.status).in_(ACTIVE)),
     }
-    return [Work(kind, *row) for kind, query in queries.items() for row in sorted(session.exec(query))]
+    return [
+        Work(kind, *row) for kind, query in queries.items() for row in sorted(session.exec(query))
+    ]
 
 
 class Durable:
@@ -72,7 +74,9 @@ class Durable:
         full = len(self._in_progress) + self._starting >= self._slots
         self._starting += 1
         try:
-            await _outside_workflows(self._start(work, work.kind == "run" and full and self._serving))
+            await _outside_workflows(
+                self._start(work, work.kind == "run" and full and self._serving)
+            )
         finally:
             self._starting -= 1
 

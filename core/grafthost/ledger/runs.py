@@ -63,7 +63,9 @@ def unended(session: Session, agent_id: str) -> list[str]:
 
 
 def aborted_among(session: Session, ids: list[str]) -> list[Run]:
-    return list(session.exec(select(Run).where(col(Run.id).in_(ids), Run.status == RunStatus.ABORTED)))
+    return list(
+        session.exec(select(Run).where(col(Run.id).in_(ids), Run.status == RunStatus.ABORTED))
+    )
 
 
 def agents_with_parked(session: Session) -> list[Agent]:

@@ -37,7 +37,11 @@ class Bench:
         """The failure, and the change that led to it."""
         origin = self.failure.origin
         mirror = await self.builder.git.mirror_with(last_good or origin)
-        earlier = [last_good.commit] if last_good else await asyncio.to_thread(mirror.history, origin.commit, 1)
+        earlier = (
+            [last_good.commit]
+            if last_good
+            else await asyncio.to_thread(mirror.history, origin.commit, 1)
+        )
         parts = [f"{origin} does not load: {self.failure.message}", self.failure.traceback]
         for commit in earlier:
             diff = await asyncio.to_thread(mirror.diff, commit, origin.commit)
@@ -74,6 +78,8 @@ class Bench:
             copy = replace(broken, tree=self.folder)
             checkouts = [copy if each is broken else each for each in build.checkouts]
             return Contents(checkouts, environment, writable=copy)
-        copy = Checkout(origin, self.folder, Manifest(project=Project(name=origin.source.short_name)))
+        copy = Checkout(
+            origin, self.folder, Manifest(project=Project(name=origin.source.short_name))
+        )
         environment = await self.builder.environment(Build((copy,)), runtime, testing=copy)
         return Contents([copy], environment, writable=copy)

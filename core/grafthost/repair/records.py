@@ -51,7 +51,9 @@ def supersede(session: Session, agent_id: str, reason: str, but: str | None = No
     """Drop the agent's open repairs and proposals. A rejection stands if its commit returns."""
     live = select(Repair).where(Repair.agent_id == agent_id, col(Repair.fingerprint).is_not(None))
     for repair in session.exec(live.with_for_update()).all():
-        approval = get(session, Approval, repair.approval_id, lock=True) if repair.approval_id else None
+        approval = (
+            get(session, Approval, repair.approval_id, lock=True) if repair.approval_id else None
+        )
         if repair.fingerprint == but or (approval and approval.status == ApprovalStatus.REJECTED):
             continue
         repair.fingerprint = None

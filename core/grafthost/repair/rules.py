@@ -79,11 +79,15 @@ def renamed_entry_point(case: Case) -> Iterator[Remedy]:
                 break
     if not moves:
         return
-    summary = "; ".join(f"Point the entry point at {new}, as {old} was renamed" for _, old, new in moves)
+    summary = "; ".join(
+        f"Point the entry point at {new}, as {old} was renamed" for _, old, new in moves
+    )
     yield Remedy(summary, {manifest.FILE: text})
     # A patch's own changes to tests are never evidence, so tests that use the old name need it.
     forwarders = {file: FORWARDER.format(new=new).encode() for file, _, new in moves}
-    yield Remedy(f"{summary}, and keep the old name importable", {manifest.FILE: text, **forwarders})
+    yield Remedy(
+        f"{summary}, and keep the old name importable", {manifest.FILE: text, **forwarders}
+    )
 
 
 def _entry_points(text: bytes) -> list[tuple[str, str, str]]:

@@ -89,7 +89,9 @@ class Workshop:
             except Exception as error:  # a rule may be a plugin, and a repair must come to an end
                 unexpected = not isinstance(error, GraftError)
                 log.warning("%s: no repair: %s", repair.agent, error, exc_info=unexpected)
-                await self._ledger.write(records.give_up, id, repr(error) if unexpected else str(error))
+                await self._ledger.write(
+                    records.give_up, id, repr(error) if unexpected else str(error)
+                )
                 return
         repair = await self._ledger.write(records.stage, id, summary, patch, packs)
         if repair.approval_id:
@@ -98,7 +100,9 @@ class Workshop:
     async def _prepare(self, repair: Repair) -> Job:
         failure = Failure.model_validate(repair.failure)
         if failure.origin.branch is None:
-            raise GaveUp(f"{failure.origin} is pinned to a tag or commit, so no branch can take a patch")
+            raise GaveUp(
+                f"{failure.origin} is pinned to a tag or commit, so no branch can take a patch"
+            )
         agent = await self._ledger.read(get, Agent, repair.agent_id)
         last_good = Release.model_validate(agent.last_good) if agent.last_good else None
         return Job(repair, failure, last_good, await self._launcher.for_repairs())
@@ -147,10 +151,14 @@ class Workshop:
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
         bench = Bench(self._builder, self._launcher, job.sandbox, settings, job.failure, folder)
         calls = settings.steps * settings.rounds
-        visit = Visit(self._ledger, self._models, job.repair.id, job.repair.attempt, calls, settings.model)
+        visit = Visit(
+            self._ledger, self._models, job.repair.id, job.repair.attempt, calls, settings.model
+        )
         try:
             await bench.lay_out()
-            brief = await bench.brief(job.last_good.pin_of(origin.source) if job.last_good else None)
+            brief = await bench.brief(
+                job.last_good.pin_of(origin.source) if job.last_good else None
+            )
             for _ in range(settings.rounds):
                 explanation = await bench.work(brief, visit)
                 commit = await bench.commit(_message(summary, job.failure, author))
@@ -161,7 +169,9 @@ class Workshop:
             await visit.end()
             await asyncio.to_thread(folders.remove, folder)
 
-    async def _why_not_loading(self, job: Job, commit: str, sandbox: Sandbox | None = None) -> str | None:
+    async def _why_not_loading(
+        self, job: Job, commit: str, sandbox: Sandbox | None = None
+    ) -> str | None:
         try:
             await self._examiner.load(job.failure.pins_with(commit), job.known_good, sandbox)
         except Broken as error:
@@ -193,4 +203,6 @@ class Workshop:
 def _message(summary: str, failure: Failure, author: str) -> str:
     """Only the host's own words: a forge acts on phrases such as "closes #1" in a message."""
     cause = failure.kind.replace("_", " ")
-    return f"{summary}\n\n{failure.origin.commit[:10]} did not load ({cause}). Proposed by {author}.\n"
+    return (
+        f"{summary}\n\n{failure.origin.commit[:10]} did not load ({cause}). Proposed by {author}.\n"
+    )

@@ -62,20 +62,20 @@ class Mirror:
         with self._open() as repo, locked(self.folder):
             base = _commit(repo, parent) if parent else None
             tree = trees.record(repo.object_store, folder, base.tree if base else None)
-            return _add_commit(repo, tree, base, message)
+            return add_commit(repo, tree, base, message)
 
     def edit(self, parent: str, files: Mapping[str, bytes], message: str) -> str:
         """Commit new contents for some of the parent's files."""
         with self._open() as repo, locked(self.folder):
             base = _commit(repo, parent)
-            return _add_commit(repo, trees.edit(repo.object_store, base.tree, files), base, message)
+            return add_commit(repo, trees.edit(repo.object_store, base.tree, files), base, message)
 
     def blend(self, ours: str, theirs: str, from_theirs: Callable[[str], bool]) -> str:
         """A commit like `ours`, but with the chosen paths as `theirs` has or lacks them."""
         with self._open() as repo, locked(self.folder):
             base, other = _commit(repo, ours), _commit(repo, theirs)
             tree = trees.blend(repo.object_store, base.tree, other.tree, from_theirs)
-            return _add_commit(repo, tree, base, "Blend")
+            return add_commit(repo, tree, base, "Blend")
 
     def descends_from(self, commit: str, ancestor: str) -> bool:
         with self._open() as repo:
@@ -148,7 +148,7 @@ def _fetched(name: str) -> Ref:
     return Ref(f"refs/heads/{name}".encode())
 
 
-def _add_commit(repo: Repo, tree: ObjectID, parent: Commit | None, message: str) -> str:
+def add_commit(repo: Repo, tree: ObjectID, parent: Commit | None, message: str) -> str:
     if parent and parent.tree == tree:
         return parent.id.decode()
     commit = Commit()

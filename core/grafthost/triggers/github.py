@@ -31,7 +31,11 @@ class GitHub:
         if kind == "ping":
             return Delivery(None)
         if headers.get("content-type", "").startswith(FORM) and body.startswith(b"payload="):
-            body = parse_qs(body.decode("latin-1"), encoding="latin-1").get("payload", [""])[0].encode("latin-1")
+            body = (
+                parse_qs(body.decode("latin-1"), encoding="latin-1")
+                .get("payload", [""])[0]
+                .encode("latin-1")
+            )
         payload = parse_json(body, "the webhook's body")
         text, thread = _describe(payload)
         event = Event(source=self.name, type=kind, text=text, payload=payload, thread=thread)
@@ -49,7 +53,9 @@ def _describe(payload: Any) -> tuple[str, str | None]:
             parts = (_at(payload, kind, "title"), said or _at(payload, kind, "body"))
             thread = f"{repo}#{number}" if repo and number else None
             return "\n\n".join(str(part) for part in parts if part), thread
-    return str(_at(payload, "head_commit", "message") or _at(payload, "release", "body") or ""), None
+    return str(
+        _at(payload, "head_commit", "message") or _at(payload, "release", "body") or ""
+    ), None
 
 
 def _at(value: Any, *keys: str) -> Any:

@@ -56,7 +56,9 @@ class _JsonRequest(Request):
 async def _authenticate(request: Request) -> Token:
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer":
-        raise Unauthorized("send a token as Authorization: Bearer TOKEN; `graft token create` makes one")
+        raise Unauthorized(
+            "send a token as Authorization: Bearer TOKEN; `graft token create` makes one"
+        )
     if secrets.compare_digest(secret.encode(), request.app.state.local_secret.encode()):
         local: Token = request.app.state.local_token
         return local

@@ -37,14 +37,18 @@ async def start_run(
     idempotency_key: Annotated[str | None, Header(max_length=255)] = None,
 ) -> shapes.Run:
     event = (new or shapes.NewRun()).event
-    run = await host_of(request).flow.submit(await _agent(request, name), event, idempotency_key or None)
+    run = await host_of(request).flow.submit(
+        await _agent(request, name), event, idempotency_key or None
+    )
     if run.event != dict(event):
         raise Conflict(f"that Idempotency-Key was already used for another request, in {run.id}")
     return await _answer(request, response, run, wait)
 
 
 @admins.post("/trials", status_code=202)
-async def try_repo(request: Request, response: Response, new: shapes.NewTrial, wait: bool = False) -> shapes.Run:
+async def try_repo(
+    request: Request, response: Response, new: shapes.NewTrial, wait: bool = False
+) -> shapes.Run:
     """Run a repo that is not registered."""
     host = host_of(request)
     run = await host.flow.submit(await host.fleet.guest(new.repo.source), new.event)
@@ -66,14 +70,18 @@ async def list_runs(
 @readers.get("/runs/{id}")
 async def show_run(request: Request, id: str, wait: bool = False) -> shapes.Run:
     host = host_of(request)
-    return shapes.Run.of(await (host.flow.live.wait(id) if wait else host.ledger.read(get, tables.Run, id)))
+    return shapes.Run.of(
+        await (host.flow.live.wait(id) if wait else host.ledger.read(get, tables.Run, id))
+    )
 
 
 async def _known_run(request: Request, id: str) -> tables.Run:
     return await host_of(request).ledger.read(get, tables.Run, id)
 
 
-@readers.get("/runs/{id}/events", response_class=EventSourceResponse, dependencies=[Depends(_known_run)])
+@readers.get(
+    "/runs/{id}/events", response_class=EventSourceResponse, dependencies=[Depends(_known_run)]
+)
 async def follow_run(request: Request, id: str) -> AsyncIterator[ServerSentEvent]:
     """A `text` event for each piece that the run emits, and then a `run` event."""
     async for item in host_of(request).flow.live.follow(id):
@@ -95,7 +103,9 @@ async def abort_run(request: Request, id: str) -> shapes.Run:
 
 
 @callers.post("/runs/{id}/retry", status_code=202)
-async def retry_run(request: Request, response: Response, id: str, wait: bool = False) -> shapes.Run:
+async def retry_run(
+    request: Request, response: Response, id: str, wait: bool = False
+) -> shapes.Run:
     return await _answer(request, response, await host_of(request).fleet.retry_run(id), wait)
 
 
@@ -107,7 +117,9 @@ async def add_agent(request: Request, new: shapes.NewAgent) -> shapes.Agent:
 
 @readers.get("/agents")
 async def list_agents(request: Request) -> Page[shapes.Agent]:
-    return Page(items=[shapes.Agent.of(row) for row in await host_of(request).ledger.read(agents.listed)])
+    return Page(
+        items=[shapes.Agent.of(row) for row in await host_of(request).ledger.read(agents.listed)]
+    )
 
 
 @readers.get("/agents/{name}")
@@ -132,12 +144,16 @@ async def add_hook(request: Request, name: str, new: shapes.NewHook) -> shapes.H
         advice = suggest(new.source, host.webhook_sources)
         raise GraftError(f"there is no webhook source {new.source!r}; {advice}")
     sealed = host.vault.seal(new.secret)
-    hook = tables.Hook(agent_id=agent.id, source=new.source, sealed_secret=sealed, events=new.events or [])
+    hook = tables.Hook(
+        agent_id=agent.id, source=new.source, sealed_secret=sealed, events=new.events or []
+    )
     return shapes.Hook.of(await host.ledger.write(add, hook), host.settings.public_url)
 
 
 @admins.get("/agents/{name}/hooks")
-async def list_hooks(request: Request, name: str, limit: Limit = 1000, before: str | None = None) -> Page[shapes.Hook]:
+async def list_hooks(
+    request: Request, name: str, limit: Limit = 1000, before: str | None = None
+) -> Page[shapes.Hook]:
     agent, public_url = await _agent(request, name), host_of(request).settings.public_url
     rows, next = await _page(request, tables.Hook, limit, before, agent_id=agent.id)
     return Page(items=[shapes.Hook.of(row, public_url) for row in rows], next=next)
@@ -205,7 +221,9 @@ async def create_token(request: Request, new: shapes.NewToken) -> shapes.IssuedT
 
 
 @admins.get("/tokens")
-async def list_tokens(request: Request, limit: Limit = 1000, before: str | None = None) -> Page[shapes.Token]:
+async def list_tokens(
+    request: Request, limit: Limit = 1000, before: str | None = None
+) -> Page[shapes.Token]:
     rows, next = await _page(request, tables.Token, limit, before)
     return Page(items=[shapes.Token.model_validate(row) for row in rows], next=next)
 
@@ -234,6 +252,8 @@ async def _answer(request: Request, response: Response, run: tables.Run, wait: b
     return shapes.Run.of(run)
 
 
-async def _decide(request: Request, id: str, verdict: ApprovalStatus, decision: shapes.Decision) -> shapes.Approval:
+async def _decide(
+    request: Request, id: str, verdict: ApprovalStatus, decision: shapes.Decision
+) -> shapes.Approval:
     flow, by = host_of(request).flow, caller_of(request).name
     return shapes.Approval.of(await flow.decide(id, verdict, decision.digest, by, decision.comment))

@@ -23,7 +23,12 @@ MAX_REQUEST_MB = 32  # GitHub sends up to 25
 
 def create_app(host: Host, local_secret: str) -> FastAPI:
     """`local_secret` is an admin token for whoever can read the host's home."""
-    app = FastAPI(title="Graft", openapi_url=None, max_body_size=MAX_REQUEST_MB << 20, strict_content_type=False)
+    app = FastAPI(
+        title="Graft",
+        openapi_url=None,
+        max_body_size=MAX_REQUEST_MB << 20,
+        strict_content_type=False,
+    )
     app.state.host, app.state.local_secret = host, local_secret
     app.state.local_token = Token(name=f"{_user()} (local)", role=Role.ADMIN, digest="")
     app.get("/health")(health)
@@ -39,12 +44,16 @@ async def health() -> dict[str, str]:
     return {"status": "ok"}
 
 
-async def receive_webhook(request: Request, id: Annotated[str, Path(pattern=r"^\w+$")]) -> dict[str, Any]:
+async def receive_webhook(
+    request: Request, id: Annotated[str, Path(pattern=r"^\w+$")]
+) -> dict[str, Any]:
     """Verified, stored, and only then acknowledged."""
     host = host_of(request)
     hook, agent = await host.ledger.read(agents.behind_hook, id)
     source = host.webhook_sources[hook.source]
-    delivery = source.receive(request.headers, await request.body(), host.vault.open(hook.sealed_secret))
+    delivery = source.receive(
+        request.headers, await request.body(), host.vault.open(hook.sealed_secret)
+    )
     if delivery.event is None or (hook.events and not {"*", *delivery.topics} & {*hook.events}):
         return {"run": None}
     run = await host.flow.submit(agent, delivery.event, f"{hook.id} {delivery.identity}")

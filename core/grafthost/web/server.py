@@ -17,6 +17,7 @@ from grafthost.errors import Unavailable
 from grafthost.host import Host, open_host
 from grafthost.ledger import tokens
 from grafthost.listener import Listener
+from grafthost.settings import Settings
 from grafthost.web.app import create_app
 
 SHUTDOWN_SECONDS = 3
@@ -29,7 +30,10 @@ def serve(home: Path, interface: str, port: int, on_ready: Callable[[str], None]
         stop = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        async with open_host(home, serving=True) as host, _listening(host, interface, port) as (url, secret):
+        async with (
+            open_host(home, Settings.load(home), serving=True) as host,
+            _listening(host, interface, port) as (url, secret),
+        ):
             card = paths.calling_card(home)
             draft = card.with_suffix(".new")
             draft.touch(0o600)
@@ -43,7 +47,7 @@ def serve(home: Path, interface: str, port: int, on_ready: Callable[[str], None]
 
 
 @contextmanager
-def in_a_thread(home: Path) -> Iterator[tuple[str, str]]:
+def in_a_thread(home: Path, settings: Settings | None = None) -> Iterator[tuple[str, str]]:
     """A host for the length of one command: its URL, and an admin token.
 
     Work that the command set off, such as a repair, is finished first unless it is interrupted.
@@ -52,7 +56,7 @@ def in_a_thread(home: Path) -> Iterator[tuple[str, str]]:
     done, impatient = Future[None](), threading.Event()
 
     async def main() -> None:
-        async with open_host(home, serving=False) as host:
+        async with open_host(home, settings or Settings.load(home), serving=False) as host:
             async with _listening(host, "127.0.0.1", 0) as address:
                 ready.set_result(address)
                 await asyncio.wrap_future(done)
@@ -85,11 +89,16 @@ async def _listening(host: Host, interface: str, port: int) -> AsyncIterator[tup
         family = socket.AF_INET6 if ":" in interface else socket.AF_INET
         listener = socket.create_server((interface, port), family=family)
     except OSError as error:
-        raise Unavailable("port", f"cannot listen on {interface}, port {port}: {error.strerror}") from None
+        raise Unavailable(
+            "port", f"cannot listen on {interface}, port {port}: {error.strerror}"
+        ) from None
     with listener:
         await server.open(listener)
         name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(interface, interface)
         try:
-            yield f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}", secret
+            yield (
+                f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}",
+                secret,
+            )
         finally:
             await server.drain(SHUTDOWN_SECONDS)

@@ -53,7 +53,13 @@ class NewRun(Strict):
 
     @property
     def event(self) -> Event:
-        return Event(source="api", type="message", text=self.text or "", payload=self.payload, thread=self.thread)
+        return Event(
+            source="api",
+            type="message",
+            text=self.text or "",
+            payload=self.payload,
+            thread=self.thread,
+        )
 
 
 class NewTrial(NewRun):

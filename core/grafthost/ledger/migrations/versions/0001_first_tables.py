@@ -8,125 +8,135 @@ down_revision = None
 
 
 def upgrade() -> None:
-    op.create_table('agents',
-    sa.Column('id', sa.String(), nullable=False),
-    sa.Column('name', sa.String(), nullable=False),
-    sa.Column('url', sa.String(), nullable=False),
-    sa.Column('ref', sa.String()),
-    sa.Column('path', sa.String(), nullable=False),
-    sa.Column('registered', sa.Boolean(), nullable=False),
-    sa.Column('head', sa.String()),
-    sa.Column('problem', sa.Text()),
-    sa.Column('condition', sa.String()),
-    sa.Column('last_good', sa.JSON()),
-    sa.Column('proven', sa.Boolean(), nullable=False),
-    sa.Column('head_seen_at', sa.DateTime(timezone=True), nullable=False),
-    sa.Column('last_good_seen_at', sa.DateTime(timezone=True), nullable=False),
-    sa.Column('created_at', sa.DateTime(timezone=True), nullable=False),
-    sa.PrimaryKeyConstraint('id', name='pk_agents'),
-    sa.UniqueConstraint('name', name='uq_agents_name')
+    op.create_table(
+        "agents",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("url", sa.String(), nullable=False),
+        sa.Column("ref", sa.String()),
+        sa.Column("path", sa.String(), nullable=False),
+        sa.Column("registered", sa.Boolean(), nullable=False),
+        sa.Column("head", sa.String()),
+        sa.Column("problem", sa.Text()),
+        sa.Column("condition", sa.String()),
+        sa.Column("last_good", sa.JSON()),
+        sa.Column("proven", sa.Boolean(), nullable=False),
+        sa.Column("head_seen_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("last_good_seen_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_agents"),
+        sa.UniqueConstraint("name", name="uq_agents_name"),
     )
-    op.create_table('approvals',
-    sa.Column('id', sa.String(), nullable=False),
-    sa.Column('kind', sa.String(), nullable=False),
-    sa.Column('agent_id', sa.String(), nullable=False),
-    sa.Column('agent', sa.String(), nullable=False),
-    sa.Column('summary', sa.Text(), nullable=False),
-    sa.Column('subject', sa.JSON(), nullable=False),
-    sa.Column('digest', sa.String(), nullable=False),
-    sa.Column('status', sa.String(), nullable=False),
-    sa.Column('decided_by', sa.Text()),
-    sa.Column('decided_at', sa.DateTime(timezone=True)),
-    sa.Column('comment', sa.Text()),
-    sa.Column('delivery', sa.String()),
-    sa.Column('attempt', sa.Integer(), nullable=False),
-    sa.Column('error', sa.Text()),
-    sa.Column('created_at', sa.DateTime(timezone=True), nullable=False),
-    sa.PrimaryKeyConstraint('id', name='pk_approvals')
+    op.create_table(
+        "approvals",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("agent", sa.String(), nullable=False),
+        sa.Column("summary", sa.Text(), nullable=False),
+        sa.Column("subject", sa.JSON(), nullable=False),
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("status", sa.String(), nullable=False),
+        sa.Column("decided_by", sa.Text()),
+        sa.Column("decided_at", sa.DateTime(timezone=True)),
+        sa.Column("comment", sa.Text()),
+        sa.Column("delivery", sa.String()),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("error", sa.Text()),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_approvals"),
     )
-    op.create_index('ix_approvals_agent_id', 'approvals', ['agent_id'])
-    op.create_index('ix_approvals_delivery', 'approvals', ['delivery'])
-    op.create_index('ix_approvals_status', 'approvals', ['status'])
-    op.create_table('calls',
-    sa.Column('id', sa.String(), nullable=False),
-    sa.Column('owner', sa.String(), nullable=False),
-    sa.Column('epoch', sa.Integer(), nullable=False),
-    sa.Column('kind', sa.String(), nullable=False),
-    sa.Column('request', sa.JSON(), nullable=False),
-    sa.Column('response', sa.JSON(), nullable=False),
-    sa.Column('error', sa.Text()),
-    sa.Column('route', sa.JSON()),
-    sa.Column('usage', sa.JSON()),
-    sa.Column('seconds', sa.Float(), nullable=False),
-    sa.Column('created_at', sa.DateTime(timezone=True), nullable=False),
-    sa.PrimaryKeyConstraint('id', name='pk_calls')
+    op.create_index("ix_approvals_agent_id", "approvals", ["agent_id"])
+    op.create_index("ix_approvals_delivery", "approvals", ["delivery"])
+    op.create_index("ix_approvals_status", "approvals", ["status"])
+    op.create_table(
+        "calls",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("owner", sa.String(), nullable=False),
+        sa.Column("epoch", sa.Integer(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("request", sa.JSON(), nullable=False),
+        sa.Column("response", sa.JSON(), nullable=False),
+        sa.Column("error", sa.Text()),
+        sa.Column("route", sa.JSON()),
+        sa.Column("usage", sa.JSON()),
+        sa.Column("seconds", sa.Float(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_calls"),
     )
-    op.create_index('ix_calls_owner', 'calls', ['owner'])
-    op.create_table('repairs',
-    sa.Column('id', sa.String(), nullable=False),
-    sa.Column('agent_id', sa.String(), nullable=False),
-    sa.Column('agent', sa.String(), nullable=False),
-    sa.Column('fingerprint', sa.String()),
-    sa.Column('failure', sa.JSON(), nullable=False),
-    sa.Column('status', sa.String(), nullable=False),
-    sa.Column('attempt', sa.Integer(), nullable=False),
-    sa.Column('note', sa.Text()),
-    sa.Column('approval_id', sa.String()),
-    sa.Column('created_at', sa.DateTime(timezone=True), nullable=False),
-    sa.PrimaryKeyConstraint('id', name='pk_repairs'),
-    sa.UniqueConstraint('fingerprint', name='uq_repairs_fingerprint')
+    op.create_index("ix_calls_owner", "calls", ["owner"])
+    op.create_table(
+        "repairs",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("agent", sa.String(), nullable=False),
+        sa.Column("fingerprint", sa.String()),
+        sa.Column("failure", sa.JSON(), nullable=False),
+        sa.Column("status", sa.String(), nullable=False),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("note", sa.Text()),
+        sa.Column("approval_id", sa.String()),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_repairs"),
+        sa.UniqueConstraint("fingerprint", name="uq_repairs_fingerprint"),
     )
-    op.create_index('ix_repairs_agent_id', 'repairs', ['agent_id'])
-    op.create_index('ix_repairs_status', 'repairs', ['status'])
-    op.create_table('runs',
-    sa.Column('id', sa.String(), nullable=False),
-    sa.Column('agent_id', sa.String(), nullable=False),
-    sa.Column('agent', sa.String(), nullable=False),
-    sa.Column('event', sa.JSON(), nullable=False),
-    sa.Column('dedupe_key', sa.String()),
-    sa.Column('status', sa.String(), nullable=False),
-    sa.Column('attempt', sa.Integer(), nullable=False),
-    sa.Column('epoch', sa.Integer(), nullable=False),
-    sa.Column('release', sa.JSON()),
-    sa.Column('fallback', sa.Text()),
-    sa.Column('output', sa.JSON(), nullable=False),
-    sa.Column('emitted', sa.Text(), nullable=False),
-    sa.Column('error', sa.Text()),
-    sa.Column('error_kind', sa.String()),
-    sa.Column('log', sa.Text(), nullable=False),
-    sa.Column('usage', sa.JSON()),
-    sa.Column('created_at', sa.DateTime(timezone=True), nullable=False),
-    sa.Column('started_at', sa.DateTime(timezone=True)),
-    sa.Column('finished_at', sa.DateTime(timezone=True)),
-    sa.PrimaryKeyConstraint('id', name='pk_runs'),
-    sa.UniqueConstraint('dedupe_key', name='uq_runs_dedupe_key')
+    op.create_index("ix_repairs_agent_id", "repairs", ["agent_id"])
+    op.create_index("ix_repairs_status", "repairs", ["status"])
+    op.create_table(
+        "runs",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("agent", sa.String(), nullable=False),
+        sa.Column("event", sa.JSON(), nullable=False),
+        sa.Column("dedupe_key", sa.String()),
+        sa.Column("status", sa.String(), nullable=False),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("epoch", sa.Integer(), nullable=False),
+        sa.Column("release", sa.JSON()),
+        sa.Column("fallback", sa.Text()),
+        sa.Column("output", sa.JSON(), nullable=False),
+        sa.Column("emitted", sa.Text(), nullable=False),
+        sa.Column("error", sa.Text()),
+        sa.Column("error_kind", sa.String()),
+        sa.Column("log", sa.Text(), nullable=False),
+        sa.Column("usage", sa.JSON()),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("started_at", sa.DateTime(timezone=True)),
+        sa.Column("finished_at", sa.DateTime(timezone=True)),
+        sa.PrimaryKeyConstraint("id", name="pk_runs"),
+        sa.UniqueConstraint("dedupe_key", name="uq_runs_dedupe_key"),
     )
-    op.create_index('ix_runs_agent_id', 'runs', ['agent', 'id'])
-    op.create_index('ix_runs_status_id', 'runs', ['status', 'id'])
-    op.create_table('snapshots',
-    sa.Column('owner', sa.String(), nullable=False),
-    sa.Column('commit', sa.String(), nullable=False),
-    sa.Column('pack', sa.LargeBinary(), nullable=False),
-    sa.PrimaryKeyConstraint('owner', 'commit', name='pk_snapshots')
+    op.create_index("ix_runs_agent_id", "runs", ["agent", "id"])
+    op.create_index("ix_runs_status_id", "runs", ["status", "id"])
+    op.create_table(
+        "snapshots",
+        sa.Column("owner", sa.String(), nullable=False),
+        sa.Column("commit", sa.String(), nullable=False),
+        sa.Column("pack", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("owner", "commit", name="pk_snapshots"),
     )
-    op.create_index('ix_snapshots_commit', 'snapshots', ['commit'])
-    op.create_table('tokens',
-    sa.Column('id', sa.String(), nullable=False),
-    sa.Column('name', sa.Text(), nullable=False),
-    sa.Column('role', sa.String(), nullable=False),
-    sa.Column('digest', sa.String(), nullable=False),
-    sa.Column('created_at', sa.DateTime(timezone=True), nullable=False),
-    sa.PrimaryKeyConstraint('id', name='pk_tokens'),
-    sa.UniqueConstraint('digest', name='uq_tokens_digest')
+    op.create_index("ix_snapshots_commit", "snapshots", ["commit"])
+    op.create_table(
+        "tokens",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("role", sa.String(), nullable=False),
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_tokens"),
+        sa.UniqueConstraint("digest", name="uq_tokens_digest"),
     )
-    op.create_table('hooks',
-    sa.Column('id', sa.String(), nullable=False),
-    sa.Column('agent_id', sa.String(), nullable=False),
-    sa.Column('source', sa.String(), nullable=False),
-    sa.Column('sealed_secret', sa.String(), nullable=False),
-    sa.Column('events', sa.JSON(), nullable=False),
-    sa.Column('created_at', sa.DateTime(timezone=True), nullable=False),
-    sa.ForeignKeyConstraint(['agent_id'], ['agents.id'], name='fk_hooks_agent_id', ondelete='CASCADE'),
-    sa.PrimaryKeyConstraint('id', name='pk_hooks')
+    op.create_table(
+        "hooks",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("source", sa.String(), nullable=False),
+        sa.Column("sealed_secret", sa.String(), nullable=False),
+        sa.Column("events", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["agent_id"], ["agents.id"], name="fk_hooks_agent_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_hooks"),
     )
-    op.create_index('ix_hooks_agent_id', 'hooks', ['agent_id'])
+    op.create_index("ix_hooks_agent_id", "hooks", ["agent_id"])

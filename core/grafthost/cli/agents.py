@@ -1,0 +1,88 @@
+"""Commands for making, checking and registering agents."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from grafthost.cli import views
+from grafthost.cli.arguments import AsJson, Folder, Ref, draft, location
+from grafthost.cli.client import connect
+
+app = Typer()
+
+
+@app.command()
+def new(
+    template: Annotated[str, Argument(help="coded-agent, declarative-agent or skill.")],
+    folder: Annotated[Path, Argument(metavar="DIR")],
+) -> None:
+    """Start a repo from a template."""
+    from grafthost import templates
+
+    templates.copy(template, folder)
+    views.say(f"Made {folder}. Next: graft check {shlex.quote(str(folder))}")
+
+
+@app.command()
+def check(
+    target: Annotated[str, Argument(metavar="DIR_OR_URL")],
+    ref: Ref = None,
+    path: Folder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Load and test a repo as the host would."""
+    with connect() as host:
+        checked = host.post("checks", **draft(target, ref, path))
+    (views.as_json if as_json else views.check)(checked)
+    raise Exit(0 if checked["ok"] else 1)
+
+
+@app.command()
+def add(
+    url: str,
+    name: Annotated[str | None, Option(help="By default, the repo's name.")] = None,
+    ref: Ref = None,
+    path: Folder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Register an agent repo."""
+    with connect() as host:
+        agent = host.post("agents", name=name, **location(url, ref, path))
+        if as_json:
+            views.as_json(agent)
+        elif agent["problem"]:
+            views.say(f"Added {agent['name']}, which cannot run yet: {agent['problem']}", "yellow")
+        else:
+            views.say(f"Added {agent['name']} at {views.short(agent['head'])}.")
+
+
+@app.command()
+def agents(as_json: AsJson = False) -> None:
+    """List the registered agents."""
+    with connect() as host:
+        page = host.get("agents")
+    if as_json:
+        return views.as_json(page)
+    rows = (
+        (
+            each["name"],
+            each["url"],
+            views.short(each["head"]),
+            views.short(each["last_good"]),
+            views.brief(each["problem"]),
+        )
+        for each in page["items"]
+    )
+    return views.table(
+        ("name", "repo", "head", "last good", "problem"), rows, "No agents yet: graft add URL"
+    )
+
+
+@app.command()
+def remove(name: str) -> None:
+    """Remove an agent and its hooks. Its past runs and its data folder are kept."""
+    with connect() as host:
+        host.delete("agents", name)
+    views.say(f"Removed {name}.")

@@ -1,0 +1,28 @@
+"""Arguments that several commands take."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Ref = Annotated[str | None, Option(help="A branch, tag or commit. By default, the default branch.")]
+Folder = Annotated[str | None, Option("--path", help="The agent's folder inside the repo.")]
+Comment = Annotated[str | None, Option(help="Kept with the decision.")]
+
+
+def is_url(target: str) -> bool:
+    return bool(re.match(r"[\w.@+-]+:", target)) and not Path(target).exists()
+
+
+def location(target: str, ref: str | None, path: str | None) -> dict[str, Any]:
+    url = target if is_url(target) else str(Path(target).expanduser().resolve())
+    return {"url": url, "ref": ref, "path": path}
+
+
+def draft(target: str, ref: str | None, path: str | None) -> dict[str, Any]:
+    """Like `location`, but a folder means its files as they are now, unless a ref is given."""
+    found = location(target, ref, path)
+    is_bare = all(Path(found["url"], name).exists() for name in ("HEAD", "objects", "refs"))
+    return {**found, "uncommitted": not (ref or is_url(target) or is_bare)}

@@ -1,0 +1,55 @@
+"""The `graft` command."""
+
+import logging
+import sys
+from typing import Annotated
+
+from typer import Exit, Option, Typer
+
+from grafthost import paths
+from grafthost.cli import access, agents, review, runs, views
+from grafthost.errors import GraftError, exit_code
+
+app = Typer(
+    name="graft",
+    help="Hosts agents that live in git repos, and repairs them with your approval.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.command()
+def demo(
+    yes: Annotated[bool, Option("--yes", help="Approve the patch without asking.")] = False,
+) -> None:
+    """Show the whole story on local repos, with no key and no service."""
+    from grafthost.cli.demo import tell_story
+
+    raise Exit(tell_story(yes))
+
+
+@app.command()
+def serve(
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535)] = 8000,
+) -> None:
+    """Run the host."""
+    from grafthost.web import server
+
+    views.log_to_stderr(logging.INFO, "%(asctime)s %(levelname)s %(message)s")
+    server.serve(paths.home(), host, port, lambda url: views.say(f"Graft is serving at {url}"))
+
+
+for commands in (agents.app, runs.app, review.app, access.tokens, access.hooks):
+    app.add_typer(commands)
+
+
+def main() -> None:
+    views.log_to_stderr(logging.WARNING, "%(message)s")
+    try:
+        app()
+    except (GraftError, OSError) as error:
+        views.say(f"graft: {error}", "red", to=views.err)
+        sys.exit(exit_code(error.status) if isinstance(error, GraftError) else 1)

@@ -1,0 +1,79 @@
+"""Commands for the inbox."""
+
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from grafthost.cli import views
+from grafthost.cli.arguments import AsJson, Comment
+from grafthost.cli.client import connect
+from grafthost.cli.runs import watch
+from grafthost.errors import GraftError
+
+Digest = Annotated[str | None, Option(help="Refuse unless the proposal has this digest.")]
+app = Typer()
+
+
+@app.command()
+def review(id: Annotated[str | None, Argument()] = None, as_json: AsJson = False) -> None:
+    """List what waits for a person, or show one proposal with its evidence and diff."""
+    with connect() as host:
+        if id:
+            return (views.as_json if as_json else views.approval)(host.get("approvals", id))
+        pending = host.get("approvals", status="pending", limit=1000)
+        if as_json:
+            return views.as_json(pending)
+        rows = ((each["id"], each["agent"], each["summary"]) for each in pending["items"])
+        views.table(("patch", "agent", "summary"), rows, "No patch is waiting.")
+        for each in host.get("approvals", status="approved", limit=1000)["items"]:
+            if each["delivery"] == "failed":
+                views.say(
+                    f"{each['id']} ({each['agent']}) is approved but not pushed: {each['error']}",
+                    "red",
+                )
+        for each in host.get("repairs", status="working")["items"]:
+            views.say(f"{each['id']} ({each['agent']}) is being worked on.")
+        for each in host.get("repairs", status="gave_up")["items"]:
+            views.say(f"{each['id']} ({each['agent']}) gave up.", "red")
+            views.facts(problem=each["failure"]["message"], why=each["note"])
+    return None
+
+
+@app.command()
+def approve(
+    id: str, comment: Comment = None, digest: Digest = None, as_json: AsJson = False
+) -> None:
+    """Approve a patch, which pushes exactly its commit."""
+    _decide("approve", id, comment, digest, as_json)
+
+
+@app.command()
+def reject(
+    id: str, comment: Comment = None, digest: Digest = None, as_json: AsJson = False
+) -> None:
+    """Reject a patch. Its failure is not repaired again."""
+    _decide("reject", id, comment, digest, as_json)
+
+
+@app.command()
+def retry(id: str, as_json: AsJson = False) -> None:
+    """Try a run, a repair that gave up, or a failed push again."""
+    kind = {"run": "runs", "rep": "repairs", "apr": "approvals"}.get(id.partition("_")[0])
+    if kind is None:
+        raise GraftError(f"{id!r} is not the id of a run, a repair or an approval")
+    with connect() as host:
+        retried = host.post(kind, id, "retry")
+        if kind == "runs":
+            watch(host, retried["id"], as_json)
+        if as_json:
+            views.as_json(retried)
+        else:
+            views.say(f"Working on {id} again." if kind == "repairs" else views.decision(retried))
+
+
+def _decide(verdict: str, id: str, comment: str | None, digest: str | None, as_json: bool) -> None:
+    with connect() as host:
+        # A proposal never changes, so its id names what `graft review` showed.
+        digest = digest or host.get("approvals", id)["digest"]
+        decided = host.post("approvals", id, verdict, digest=digest, comment=comment)
+        return views.as_json(decided) if as_json else views.say(views.decision(decided))

@@ -1,0 +1,122 @@
+"""Commands for starting runs and looking at them."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any, NoReturn
+
+from typer import Argument, Exit, Option, Typer
+
+from grafthost.cli import views
+from grafthost.cli.arguments import AsJson, Folder, Ref, draft, is_url
+from grafthost.cli.client import Client, Rejected, connect
+from grafthost.errors import GraftError, Unavailable
+
+EXIT_CODES = {"succeeded": 0, "parked": 3}
+RunId = Annotated[str, Argument(metavar="RUN")]
+app = Typer()
+
+
+@app.command()
+def run(
+    target: Annotated[str, Argument(metavar="NAME_OR_PATH_OR_URL")],
+    text: Annotated[str, Argument(help="The event's text.")] = "",
+    payload: Annotated[str | None, Option(metavar="JSON", help="The event's payload.")] = None,
+    thread: Annotated[
+        str | None, Option(help="The conversation that the event belongs to.")
+    ] = None,
+    ref: Ref = None,
+    path: Folder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run an agent once. A folder runs as it is now, committed or not."""
+    event = {
+        "text": text,
+        "payload": None if payload is None else _parse(payload),
+        "thread": thread,
+    }
+    with connect() as host:
+        if _is_repo(host, target):
+            started = host.post("trials", repo=draft(target, ref, path), **event)
+        elif ref or path:
+            raise GraftError(
+                "--ref and --path are for a folder or a URL, and not for a registered agent"
+            )
+        else:
+            started = host.post("agents", target, "runs", **event)
+        watch(host, started["id"], as_json)
+
+
+@app.command()
+def runs(
+    agent: Annotated[str | None, Option(help="Only this agent's.")] = None,
+    status: Annotated[str | None, Option(help="Only those with this status.")] = None,
+    limit: int = 20,
+    as_json: AsJson = False,
+) -> None:
+    """List runs, newest first."""
+    with connect() as host:
+        page = host.get("runs", agent=agent, status=status, limit=limit)
+    if as_json:
+        return views.as_json(page)
+    rows = (
+        (
+            each["id"],
+            each["agent"],
+            each["status"],
+            views.short(each["commit"]),
+            views.brief(each["error"] or each["fallback"]),
+        )
+        for each in page["items"]
+    )
+    return views.table(("run", "agent", "status", "commit", "note"), rows, "No runs.")
+
+
+@app.command()
+def inspect(id: RunId, as_json: AsJson = False) -> None:
+    """Show a run: its commits, result, model calls and log."""
+    with connect() as host:
+        found, calls = host.get("runs", id), host.get("runs", id, "calls")["items"]
+    if as_json:
+        return views.as_json({**found, "calls": calls})
+    return views.run(found, calls)
+
+
+@app.command()
+def abort(id: RunId, as_json: AsJson = False) -> None:
+    """Stop a run that is queued, running or parked."""
+    with connect() as host:
+        aborted = host.post("runs", id, "abort")
+    return views.as_json(aborted) if as_json else views.say(f"Aborted {id}.")
+
+
+def watch(host: Client, id: str, as_json: bool) -> NoReturn:
+    try:
+        for item in host.follow(id):
+            if isinstance(item, dict):
+                (views.as_json if as_json else views.result)(item)
+                raise Exit(EXIT_CODES.get(item["status"], 1))
+            if not as_json:
+                views.say(item, to=views.err, end="")
+    except KeyboardInterrupt:
+        with suppress(Rejected):  # it has just ended
+            host.post("runs", id, "abort")
+        raise
+    raise Unavailable(
+        "host", f"the host stopped before {id} ended; the run goes on when it is back"
+    )
+
+
+def _is_repo(host: Client, target: str) -> bool:
+    """A bare word names a registered agent before it names a folder."""
+    if os.sep in target or target.startswith((".", "~")) or is_url(target):
+        return True
+    return Path(target).is_dir() and all(
+        each["name"] != target for each in host.get("agents")["items"]
+    )
+
+
+def _parse(payload: str) -> Any:
+    from grafthost.formats import parse_json
+
+    return parse_json(os.fsencode(payload), "--payload")

@@ -1,0 +1,181 @@
+"""How things look in a terminal. All text from outside is shown as text."""
+
+import json
+import logging
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+Json = dict[str, Any]
+# What could move the cursor, or reorder or hide what a reviewer reads.
+_DECEPTIVE = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060-\u2069\ud800-\udfff]"
+)
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+out = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
+err = Console(highlight=False, markup=False, emoji=False, soft_wrap=True, stderr=True)
+
+
+def harmless(text: object) -> str:
+    return _DECEPTIVE.sub(lambda found: ascii(found[0])[1:-1], str(text).replace("\r\n", "\n"))
+
+
+def say(text: object, style: str = "", *, to: Console = out, end: str = "\n") -> None:
+    to.print(harmless(text), style=style, end=end)
+
+
+def as_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def table(columns: Sequence[str], rows: Iterable[Sequence[object]], when_empty: str) -> None:
+    grid = Table(*columns, box=None, pad_edge=False)
+    grid.columns[0].no_wrap = True  # it is there to be copied
+    for row in rows:
+        grid.add_row(*(Text(harmless("" if cell is None else cell)) for cell in row))
+    if grid.rows:
+        out.print(grid, soft_wrap=False, width=None if out.is_terminal else 10_000)
+    else:
+        say(when_empty)
+
+
+def facts(**named: object) -> None:
+    width = max(map(len, named)) + 2
+    for name, value in named.items():
+        if value:
+            say(name.replace("_", " ").ljust(width), "bold", end="")
+            say(str(value).strip().replace("\n", "\n" + " " * width))
+
+
+def short(commit: str | None) -> str:
+    return (commit or "")[:10]
+
+
+def brief(text: str | None) -> str:
+    line = " ".join((text or "").split())
+    return line if len(line) <= 100 else f"{line[:99]}…"
+
+
+def output_text(run: Json) -> str:
+    output = run["output"]
+    return output if isinstance(output, str) else json.dumps(output, ensure_ascii=False)
+
+
+def result(run: Json) -> None:
+    """The output alone on standard output, and everything else on standard error."""
+    if run["emitted"]:
+        say("", to=err)
+    if run["fallback"]:
+        say(
+            f"Served by {short(run['commit'])}, the last good commit: {run['fallback']}",
+            "yellow",
+            to=err,
+        )
+    if run["status"] != "succeeded":
+        if run["log"]:
+            say(run["log"].rstrip(), "dim", to=err)
+        say(f"{run['id']} {run['status']}: {run['error']}", "red", to=err)
+    elif not sys.stdout.isatty():
+        print(output_text(run))
+    elif output_text(run) != run["emitted"]:
+        say(output_text(run))
+
+
+def run(run: Json, calls: list[Json]) -> None:
+    pins = (run["release"] or {}).get("pins", [])
+    facts(
+        run=f"{run['id']} {run['status']}",
+        agent=run["agent"],
+        event=f"{run['event']['source']} {run['event']['type']}: {brief(run['event']['text'])}",
+        commits="\n".join(f"{short(pin['commit'])} {pin['source']['url']}" for pin in pins),
+        fallback=run["fallback"],
+        output=run["status"] == "succeeded" and output_text(run),
+        error=run["error"],
+        usage=run["usage"] and usage(run["usage"]),
+        calls="\n".join(map(_call, calls)),
+        log=run["log"],
+    )
+
+
+def usage(used: Json) -> str:
+    if not used["calls"]:
+        return "no model calls"
+    tokens = (
+        f"{used['input_tokens']} tokens in, {used['output_tokens']} out ({used['tokens_source']})"
+    )
+    return ", ".join(
+        [
+            "tokens unknown" if used["input_tokens"] is None else tokens,
+            "cost unknown"
+            if used["cost_usd"] is None
+            else f"${used['cost_usd']:.6f} ({used['cost_source']})",
+        ]
+    )
+
+
+def approval(approval: Json) -> None:
+    evidence = approval["evidence"]
+    before = evidence["tests_before"]
+    facts(
+        patch=f"{approval['id']} {approval['status']}",
+        agent=approval["agent"],
+        problem=approval["diagnosis"],
+        proposal=approval["summary"],
+        proposed_by=f"{approval['proposed_by']}, in the sandbox {approval['sandbox']}",
+        its_words=approval["explanation"],
+        evidence=f"loads in a fresh {evidence['sandbox']} sandbox\n"
+        f"tests with the patch: {evidence['tests']['summary']}\n"
+        + (
+            f"tests at {short(before['commit'])}: {before['summary']}"
+            if before
+            else "no earlier tests to compare"
+        ),
+        still_failing="\n".join(evidence["tests"]["failed"]),
+        push=f"{short(approval['commit'])} onto {short(approval['base'])}, to {approval['ref']} at {approval['url']}",
+        decided_by=approval["decided_by"],
+        comment=approval["comment"],
+        error=approval["error"],
+        digest=approval["digest"],
+    )
+    say("")
+    for line in approval["diff"].removesuffix("\n").split("\n"):
+        say(line.removesuffix("\r"), _DIFF_STYLES.get(line[:1], ""))
+
+
+def decision(approval: Json) -> str:
+    if approval["status"] == "rejected":
+        return f"Rejected {approval['id']}. Nothing was pushed."
+    return f"Pushed {short(approval['commit'])} to {approval['ref']} at {approval['url']}."
+
+
+def check(checked: Json) -> None:
+    if failure := checked["failure"]:
+        if failure["traceback"]:
+            say(failure["traceback"].rstrip(), "dim")
+        say(f"It does not load: {failure['message']}", "red")
+        return
+    tests = checked["tests"]
+    if not tests["ok"]:
+        say(tests["log"].rstrip(), "dim")
+    say(f"It loads. Tests: {tests['summary']}.", "green" if tests["ok"] else "red")
+
+
+def log_to_stderr(level: int, pattern: str) -> None:
+    class Harmless(logging.Formatter):
+        def format(self, record: logging.LogRecord) -> str:
+            return harmless(super().format(record))
+
+    handler = logging.StreamHandler()
+    handler.setFormatter(Harmless(pattern))
+    logging.basicConfig(handlers=[handler], force=True)
+    logging.getLogger("grafthost").setLevel(level)
+
+
+def _call(call: Json) -> str:
+    model = (call["route"] or {}).get("model", "no model")
+    return f"{model}, {call['seconds']:.2f} s: {call['error'] or usage(call['usage'])}"
