@@ -21,7 +21,7 @@ start_engine() {
         sleep 0.5
     done
     tail -n 20 "$state/log" >&2
-    exit 1
+    exit 3 # installed, but this kernel will not run it
 }
 
 build_image() {

@@ -41,7 +41,7 @@ class Live:
             listener.put_nowait(run)
 
     async def follow(self, id: str) -> AsyncIterator[str | Run]:
-        """All the run's text as it comes, and then the run, once it is neither queued nor running."""
+        """The run's text as it comes, and then the run, once it is neither queued nor running."""
         news: asyncio.Queue[str | Run] = asyncio.Queue()
         patience = POLL_SECONDS if id in self._runs else 0
         progress = self._runs.setdefault(id, Progress())

@@ -81,7 +81,7 @@ def load(plan: Plan) -> Agent:
 def _entry_points(plan: Plan, index: int) -> importlib_metadata.EntryPoints:
     # The host wrote this metadata: a bare checkout has none.
     name = plan.packages[index].name
-    distribution = next(importlib_metadata.distributions(name=name, path=[str(plan.metadata)]))
+    (distribution,) = importlib_metadata.distributions(name=name, path=[str(plan.metadata)])
     declared = distribution.entry_points
     if index and not declared.select(group=SKILLS):
         advice = f'add [project.entry-points."{SKILLS}"] to its pyproject.toml'

@@ -71,7 +71,7 @@ class Parent:
     def serve(self) -> None:
         while True:
             poller = select.poll()
-            for watched in (self.control, *self.forks):
+            for watched in (self.control.fileno(), *self.forks):
                 poller.register(watched, select.POLLIN)
             for ready, _ in poller.poll():
                 if ready in self.forks:

@@ -14,7 +14,7 @@ from grafthost.ledger.tables import Approval, ApprovalStatus, Delivery, now
 def request(
     session: Session, kind: str, agent_id: str, agent: str, summary: str, subject: dict[str, Any]
 ) -> Approval:
-    shown = {"kind": kind, "agent": agent, "summary": summary, "subject": subject}
+    shown: dict[str, Any] = {"kind": kind, "agent": agent, "summary": summary, "subject": subject}
     return add(session, Approval(agent_id=agent_id, digest=digest(shown), **shown))
 
 

@@ -136,7 +136,8 @@ def approval(approval: Json) -> None:
             else "no earlier tests to compare"
         ),
         still_failing="\n".join(evidence["tests"]["failed"]),
-        push=f"{short(approval['commit'])} onto {short(approval['base'])}, to {approval['ref']} at {approval['url']}",
+        push=f"{short(approval['commit'])} onto {short(approval['base'])}, "
+        f"to {approval['ref']} at {approval['url']}",
         decided_by=approval["decided_by"],
         comment=approval["comment"],
         error=approval["error"],

@@ -26,7 +26,7 @@ def stand_in_model() -> Iterator[Deployment]:
 
 
 def _reply(request: dict[str, Any]) -> dict[str, Any]:
-    """Call the first tool for the labels, then choose the one that shares most words with the issue."""
+    """Ask the first tool for the labels, then choose the one nearest to the issue in words."""
     first, last = request["messages"][0], request["messages"][-1]
     if last["role"] != "tool":
         function = {"name": request["tools"][0]["function"]["name"], "arguments": "{}"}

@@ -88,7 +88,7 @@ class Models:
         with theirs:
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "grafthost.door.router"],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 start_new_session=True,  # Ctrl-C is for the host to handle
                 env={

@@ -22,7 +22,7 @@ async def serve() -> None:
     reader, writer = await asyncio.open_unix_connection(sock=socket.socket(fileno=0), limit=1 << 30)
     litellm.suppress_debug_info = True
     litellm.drop_params = True  # a fallback may not know a parameter that the first model did
-    router = litellm.Router(**json.loads(await reader.readline()))  # type: ignore[attr-defined]
+    router = litellm.Router(**json.loads(await reader.readline()))
     calls: dict[int, asyncio.Task[None]] = {}
 
     async def answer(id: int, request: Json) -> None:
@@ -82,10 +82,10 @@ async def complete(router: Any, request: Json, on_chunk: Callable[[Json], None])
 
 
 def _estimate_tokens(request: Json, response: Any) -> None:
-    count: Any = litellm.token_counter  # type: ignore[attr-defined]
+    count: Any = litellm.token_counter
     asked = count(messages=request["messages"], tools=request.get("tools"))
     answered = count(messages=[choice.message.model_dump() for choice in response.choices])
-    response.usage = litellm.Usage(asked, answered, asked + answered)  # type: ignore[attr-defined]
+    response.usage = litellm.Usage(asked, answered, asked + answered)
 
 
 def _cost(details: Json, response: Any) -> float | None:
@@ -95,10 +95,10 @@ def _cost(details: Json, response: Any) -> float | None:
         prices = {
             name: own.get(name, 0) for name in ("input_cost_per_token", "output_cost_per_token")
         }
-        return litellm.completion_cost(response, custom_cost_per_token=prices)  # type: ignore[attr-defined,no-any-return]
+        return litellm.completion_cost(response, custom_cost_per_token=prices)
     try:
         model = details["litellm_model_name"]
-        return sum(litellm.cost_per_token(model, usage_object=response.usage)) or None  # type: ignore[attr-defined]
+        return sum(litellm.cost_per_token(model, usage_object=response.usage)) or None
     except Exception:  # noqa: BLE001 - a plain Exception is how it says "not on the list"
         return None
 

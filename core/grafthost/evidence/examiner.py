@@ -71,7 +71,7 @@ class Examiner:
     async def load(
         self, pins: Sequence[Pin], known_good: Sequence[str] = (), sandbox: Sandbox | None = None
     ) -> Build:
-        """Raises `Broken` unless the pins load: by default, in the sandbox that would serve them."""
+        """Raises `Broken` unless the pins load. The sandbox is by default the serving one."""
         sandbox = sandbox or await self._launcher.for_agents()
         build = await self._builder.assemble(pins[0].source, pins)
         runtime = await sandbox.runtime()

@@ -102,7 +102,7 @@ def page(
     if before:
         query = query.where(id < before)
     rows = list(session.exec(query.order_by(id.desc()).limit(limit + 1)))
-    return rows[:limit], getattr(rows[limit - 1], id.key) if len(rows) > limit else None
+    return rows[:limit], vars(rows[limit - 1])["id"] if len(rows) > limit else None
 
 
 def _address(url: str | sa.URL) -> sa.URL:

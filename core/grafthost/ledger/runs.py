@@ -31,7 +31,7 @@ def begin(session: Session, run: Run, release: dict[str, Any], fallback: str | N
     return _advance(session, run, status=RunStatus.RUNNING, epoch=run.epoch + 1, **pinned)
 
 
-def finish(session: Session, run: Run, status: RunStatus, **result: Any) -> bool:
+def finish(session: Session, /, run: Run, status: RunStatus, **result: Any) -> bool:
     ended_at = None if status == RunStatus.PARKED else now()
     usage = journal.total_usage(session, run.id).model_dump()
     return _advance(session, run, status=status, usage=usage, finished_at=ended_at, **result)

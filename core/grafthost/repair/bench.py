@@ -68,7 +68,7 @@ class Bench:
         return await asyncio.to_thread(mirror.record, self.folder, origin.commit, message)
 
     async def _contents(self) -> Contents:
-        """As much of the agent as can be had, when its manifest or dependencies are what is broken."""
+        """The whole agent, or the bare copy where its manifest or dependencies are broken."""
         origin, pins = self.failure.origin, self.failure.pins
         runtime = await self.sandbox.runtime()
         with suppress(Broken):

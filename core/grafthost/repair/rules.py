@@ -98,7 +98,9 @@ def _entry_points(text: bytes) -> list[tuple[str, str, str]]:
 
 def _repoint(text: bytes, entry_point: tuple[str, str, str], value: str) -> bytes:
     """Change the one string that is this entry point, and no other byte."""
-    wanted = [(*each[:2], value) if each == entry_point else each for each in _entry_points(text)]
+    wanted = [
+        (each[0], each[1], value) if each == entry_point else each for each in _entry_points(text)
+    ]
     for found in re.finditer(rb"(?<=[\"'])%s(?=[\"'])" % re.escape(entry_point[2].encode()), text):
         changed = text[: found.start()] + value.encode() + text[found.end() :]
         try:

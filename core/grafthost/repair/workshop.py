@@ -1,4 +1,4 @@
-"""From a failure to a staged patch: rules first, then a model, and evidence for whatever they offer."""
+"""From a failure to a staged patch: rules first, then a model, and evidence for each offer."""
 
 import asyncio
 import logging
@@ -164,7 +164,7 @@ class Workshop:
                 commit = await bench.commit(_message(summary, job.failure, author))
                 feedback = "it changes nothing" if commit == origin.commit else ""
                 yield (candidate := Candidate(commit, summary, author, explanation, feedback))
-                brief += f"\n\nAn earlier try is still in the copy. The host refused it: {candidate.feedback}"
+                brief += f"\n\nYour last try, still in the copy, was refused: {candidate.feedback}"
         finally:
             await visit.end()
             await asyncio.to_thread(folders.remove, folder)

@@ -131,7 +131,7 @@ class Mirror:
             files = trees.entries(repo.object_store, tip.tree)
             shas = dict.fromkeys(entry.sha for entry in files if not S_ISGITLINK(entry.mode))
             objects = [tip, *(repo.object_store[sha] for sha in shas)]
-            write_pack_objects(packed.write, objects, repo.object_format, deltify=False)
+            write_pack_objects(packed, objects, repo.object_format, deltify=False)
         return packed.getvalue()
 
     def unpack(self, pack: bytes) -> None:

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
+from typing import Any, cast
 
 import uvloop
 
@@ -66,7 +67,7 @@ def in_a_thread(home: Path, settings: Settings | None = None) -> Iterator[tuple[
     with ThreadPoolExecutor(1) as thread:
         running = thread.submit(lambda: uvloop.run(main()))
         try:
-            wait([ready, running], return_when=FIRST_COMPLETED)
+            wait(cast(list[Future[Any]], [ready, running]), return_when=FIRST_COMPLETED)
             if running.done():
                 running.result()
             yield ready.result()

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from grafthost import paths
 from grafthost.concurrency import Shared
@@ -108,7 +108,7 @@ class Docker:
         return tag, Runtime(python, version, f"{machine}-manylinux_2_28")
 
     def _remove_orphans(self) -> None:
-        ours = {"label": f"{HOME_LABEL}={self._home}"}
+        ours: dict[str, Any] = {"label": f"{HOME_LABEL}={self._home}"}
         for container in self._client.containers.list(all=True, filters=ours, ignore_removed=True):
             if not Path(container.labels[BOX_LABEL]).exists():
                 Container(container)._end()

@@ -1,0 +1,120 @@
+"""What the tests need from the machine. Each probe is independent of Graft's own code."""
+
+import ctypes
+import functools
+import getpass
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import docker
+import pytest
+
+LANDLOCK_CREATE_RULESET, LANDLOCK_VERSION_NEEDED = 444, 6
+
+
+class Missing(Exception):
+    """Could be installed or started."""
+
+
+class Impossible(Exception):
+    """It is installed, and a launch showed that this kernel will not run it."""
+
+
+def need(service):
+    """Skip the test without the service. With GRAFT_TEST_STRICT, only the kernel is an excuse."""
+    problem = lacking(service)
+    if isinstance(problem, Missing) and os.environ.get("GRAFT_TEST_STRICT"):
+        pytest.fail(f"needs {service}: {problem}", pytrace=False)
+    if problem:
+        pytest.skip(f"needs {service}: {problem}")
+
+
+@functools.cache
+def lacking(service):
+    probes = {
+        "docker": _docker,
+        "bubblewrap": _bubblewrap,
+        "sandlock": _sandlock,
+        "postgresql": _postgres_programs,
+    }
+    try:
+        probes[service]() if service in probes else _program(service)
+    except (Missing, Impossible) as problem:
+        return problem
+    return None
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextmanager
+def postgres():
+    """A cluster of its own, as the URL of its `postgres` database."""
+    user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
+    programs, port = _postgres_programs(), free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.chown(folder, user or getpass.getuser())
+
+        def run(program, *arguments):
+            command = [programs / program, f"--pgdata={folder}/data", *arguments]
+            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
+        run("initdb", "--username=graft", "--auth=trust", "--encoding=UTF8", "--no-sync")
+        run("pg_ctl", f"--log={folder}/log", "-o", f"-h 127.0.0.1 -p {port} -k {folder}", "start")
+        try:
+            yield f"postgresql://graft@127.0.0.1:{port}/postgres"
+        finally:
+            run("pg_ctl", "--mode=immediate", "stop")
+
+
+def _program(name):
+    if not shutil.which(name):
+        raise Missing(f"{name} is not installed")
+
+
+def _postgres_programs():
+    found = [
+        *Path("/usr/lib/postgresql").glob("*/bin/initdb"),
+        *filter(None, [shutil.which("initdb")]),
+    ]
+    if not found:
+        raise Missing("initdb is not installed")
+    return Path(found[0]).parent
+
+
+def _bubblewrap():
+    _program("bwrap")
+    command = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"]
+    launch = subprocess.run(command, capture_output=True, text=True, check=False)
+    if launch.returncode:
+        raise Impossible(f"this kernel will not run it: {launch.stderr.strip()}")
+
+
+def _sandlock():
+    version = ctypes.CDLL(None).syscall(LANDLOCK_CREATE_RULESET, None, 0, 1)
+    if version < LANDLOCK_VERSION_NEEDED:
+        raise Impossible(f"this kernel has Landlock {version}, and not {LANDLOCK_VERSION_NEEDED}")
+
+
+def _docker():
+    if refusal := os.environ.get("GRAFT_TEST_DOCKER_REFUSED"):
+        raise Impossible(f"this kernel will not run it: {refusal}")
+    image = os.environ.get("GRAFT_DOCKER_BASE_IMAGE")
+    if not image:
+        raise Missing("GRAFT_DOCKER_BASE_IMAGE names no image; see infra/test-docker.sh")
+    try:
+        with closing(docker.from_env()) as client:
+            client.images.get(image)  # the tests never pull
+            try:
+                client.containers.run(image, ["true"], network_mode="none", remove=True)
+            except docker.errors.APIError as error:
+                raise Impossible(f"this kernel will not run a container: {error}") from None
+    except docker.errors.DockerException as error:
+        raise Missing(f"no engine answers with the image {image}: {error}") from None
