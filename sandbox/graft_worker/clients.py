@@ -2,7 +2,8 @@
 
 import os
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 
 
 def point_at_door(port: int, key: str) -> None:
@@ -17,7 +18,10 @@ def use_key(key: str) -> None:
 
 
 def warm_up() -> None:
-    """Pay once, in the parent, for the imports and schemas behind `openai`'s first call."""
+    """Pay once, in the parent, for the imports and schemas behind a client's first call."""
+    with closing(HTTPConnection(os.environ["GRAFT_DOOR"].removeprefix("http://"))) as connection:
+        connection.request("POST", "/warm-up/chat/completions", b"{}")
+        connection.getresponse().read()
     openai = sys.modules.get("openai")
     if openai is None:
         return

@@ -38,6 +38,7 @@ class Visit:
     # Why the latest call failed. It explains a run that then dies in some client's exception.
     trouble: GraftError | None = None
     _calls: Background = field(default_factory=Background)
+    _entries: list[asyncio.Future[Call]] = field(default_factory=list)
 
     def chat(self, body: Any, on_chunk: Callable[[Json], None]) -> asyncio.Task[Json]:
         """Start a model call, which is journalled even if its caller goes away."""
@@ -55,6 +56,7 @@ class Visit:
     async def end(self) -> None:
         self.calls_left = 0
         await self._calls.finish(GRACE_SECONDS)
+        await asyncio.gather(*self._entries)
 
     async def _chat(self, body: Any, on_chunk: Callable[[Json], None]) -> Json:
         call = Call(owner=self.owner, epoch=self.epoch, kind="model", request=body)
@@ -78,4 +80,5 @@ class Visit:
             return completion
         finally:
             call.seconds = time.monotonic() - began
-            await self.ledger.write(add, call)
+            # The answer need not wait for the disk: the visit's end does.
+            self._entries.append(asyncio.ensure_future(self.ledger.write(add, call)))

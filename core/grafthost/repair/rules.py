@@ -93,7 +93,7 @@ def renamed_entry_point(case: Case) -> Iterator[Remedy]:
 def _entry_points(text: bytes) -> list[tuple[str, str, str]]:
     groups = tomllib.loads(text.decode("utf-8-sig")).get("project", {}).get("entry-points", {})
     ours = (manifest.AGENTS, manifest.SKILLS)
-    return [(group, *member) for group in ours for member in groups.get(group, {}).items()]
+    return [(group, name, value) for group in ours for name, value in groups.get(group, {}).items()]
 
 
 def _repoint(text: bytes, entry_point: tuple[str, str, str], value: str) -> bytes:
