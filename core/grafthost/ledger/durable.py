@@ -107,6 +107,7 @@ class Durable:
     async def close(self) -> None:
         """Unfinished workflows stay pending, and the next host recovers them."""
         self.handlers = {}
+        logging.getLogger("dbos").setLevel(logging.CRITICAL)  # it reports each as an error
         for task in self._in_progress:
             task.cancel()
         while self.busy:

@@ -88,7 +88,8 @@ class Workshop:
                 packs = await self._builder.git.packs(patch.pin)
             except Exception as error:  # a rule may be a plugin, and a repair must come to an end
                 unexpected = not isinstance(error, GraftError)
-                log.warning("%s: no repair: %s", repair.agent, error, exc_info=unexpected)
+                headline = str(error).partition("\n")[0]
+                log.warning("%s: no repair: %s", repair.agent, headline, exc_info=unexpected)
                 await self._ledger.write(
                     records.give_up, id, repr(error) if unexpected else str(error)
                 )

@@ -1,0 +1,86 @@
+import sqlite3
+from contextlib import ExitStack, closing, suppress
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from hypothesis import given
+from hypothesis import strategies as st
+from sqlmodel import Session, SQLModel
+
+from grafthost.errors import Conflict, GraftError
+from grafthost.ledger import runs
+from grafthost.ledger.database import Ledger
+from grafthost.ledger.tables import Run, RunStatus
+from tests.support import services
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_the_migrations_build_the_tables_that_the_code_expects(database, tmp_path):
+    with ExitStack() as stack:
+        url = None
+        if database == "postgresql":
+            services.need(database)
+            url = stack.enter_context(services.postgres())
+        ledger = stack.enter_context(closing(Ledger(tmp_path, url)))
+        with ledger.writer.connect() as connection:
+            assert compare_metadata(MigrationContext.configure(connection), SQLModel.metadata) == []
+
+
+def test_a_database_from_a_newer_graft_is_left_alone(tmp_path):
+    Ledger(tmp_path, None).close()
+    with closing(sqlite3.connect(tmp_path / "graft.db")) as connection, connection:
+        connection.execute("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(GraftError, match="newer Graft"):
+        Ledger(tmp_path, None)
+
+
+def test_an_unreachable_database_is_named_without_its_password(tmp_path):
+    with pytest.raises(GraftError, match="cannot open") as raised:
+        Ledger(tmp_path, f"postgresql://me:hunter2@127.0.0.1:{services.free_port()}/x")
+    assert "hunter2" not in str(raised.value)
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.integers(0, 1),
+            st.sampled_from(["read", "begin", "park", "succeed", "abort", "unpark"]),
+        ),
+        max_size=25,
+    )
+)
+def test_two_hosts_end_a_run_at_most_once(steps):
+    engine = sa.create_engine("sqlite://")
+    SQLModel.metadata.create_all(engine, [Run.__table__, SQLModel.metadata.tables["calls"]])
+    endings = []
+    with Session(engine) as session:
+        stored = runs.accept(session, Run(agent_id="a", agent="a", event={}))
+        views = [Run(**stored.model_dump()) for _ in range(2)]
+        for host, step in steps:
+            session.flush()
+            session.refresh(stored)
+            if step == "read":
+                views[host] = Run(**stored.model_dump())
+            elif step == "begin":
+                runs.begin(session, views[host], {}, None)
+            elif step == "park":
+                runs.finish(session, views[host], RunStatus.PARKED)
+            elif step == "unpark":
+                runs.unpark(session, "a")
+            elif step == "succeed":
+                is_newest = (views[host].epoch, views[host].attempt) == (
+                    stored.epoch,
+                    stored.attempt,
+                )
+                if runs.finish(session, views[host], RunStatus.SUCCEEDED):
+                    assert is_newest
+                    endings.append("succeeded")
+            else:
+                with suppress(Conflict):
+                    endings.append(runs.abort(session, stored.id, "").status)
+        session.flush()
+        session.refresh(stored)
+        assert endings == ([] if stored.status in runs.UNENDED else [stored.status])
+    engine.dispose()
