@@ -13,9 +13,9 @@ from grafthost.ledger.database import Ledger, get
 from grafthost.ledger.durable import Durable, Work
 from grafthost.ledger.tables import Agent, Repair, Run, RunStatus
 from grafthost.repair import records
+from grafthost.repos.builds import Builder
 from grafthost.repos.failures import Broken, Failure
 from grafthost.repos.sources import Source
-from grafthost.repos.store import GitStore
 from grafthost.triggers.events import Event
 
 
@@ -28,18 +28,18 @@ class Checked(BaseModel):
 
 class Fleet:
     def __init__(
-        self, ledger: Ledger, durable: Durable, git: GitStore, examiner: Examiner, flow: Flow
+        self, ledger: Ledger, durable: Durable, builder: Builder, examiner: Examiner, flow: Flow
     ) -> None:
         self._ledger = ledger
         self._durable = durable
-        self._git = git
+        self._builder = builder
         self._examiner = examiner
         self._flow = flow
 
     async def add(self, name: str, source: Source) -> Agent:
         """A repo that is broken or still empty is registered too. One that is not there is not."""
         try:
-            await self._git.resolve(source)
+            await self._builder.git.resolve(source)
         except Unavailable as error:
             if error.kind != "empty":
                 raise
@@ -55,9 +55,13 @@ class Fleet:
         )
 
     async def check(self, source: Source) -> Checked:
-        pin = await self._git.resolve(source)
+        pin = await self._builder.git.resolve(source)
         try:
-            tests = Tested.of(await self._examiner.test(await self._examiner.load([pin]), source))
+            build = await self._builder.as_pinned([pin])
+            if build.offers_only_a_skill:
+                build = await self._builder.assemble(source, build.pins, as_skill=True)
+            await self._examiner.load(build)
+            tests = Tested.of(await self._examiner.test(build, source))
         except Broken as error:
             return Checked(ok=False, commit=pin.commit, failure=error.failure)
         return Checked(ok=tests.ok, commit=pin.commit, tests=tests)

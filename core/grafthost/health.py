@@ -51,7 +51,7 @@ class Health:
         return loaded
 
     async def load(self, agent: Agent, release: Release) -> Loaded:
-        build = await self._builder.assemble(source_of(agent), release.pins)
+        build = await self._builder.as_pinned(release.pins)
         return await self._pool.load(agent.id, build, release.packages)
 
     async def promote(

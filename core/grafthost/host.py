@@ -101,7 +101,7 @@ def _assemble(
     flow = Flow(
         ledger, durable, git, Health(ledger, durable, builder, pool), models, workshop, limits
     )
-    fleet = Fleet(ledger, durable, git, examiner, flow)
+    fleet = Fleet(ledger, durable, builder, examiner, flow)
     sources = {source.name: source for source in plugins.collect("graft_webhook_sources")}
     return Host(
         settings, ledger, Vault(home), durable, launcher, models, pool, flow, fleet, sources

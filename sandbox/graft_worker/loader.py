@@ -69,24 +69,27 @@ def load(plan: Plan) -> Agent:
             if not manager.is_registered(plugin):
                 _register(manager, plugin, entry_point, index)
                 _collect_tools(manager, plugin, index, tools)
-                skills += [plugin] if index else []
+                skills += [plugin] if plan.packages[index].is_skill else []
     graft_run = manager.subset_hook_caller("graft_run", skills)  # a skill may be an agent too
     runners = graft_run.get_hookimpls()
     if len(runners) > 1:
         names = " and ".join(runner.plugin_name for runner in runners)
         raise LoadError("hook", f"graft_run is implemented twice, by {names}; keep one")
-    return Agent(graft_run, list(tools.values()), None if runners else _instructions(plan))
+    needs_instructions = not (runners or plan.packages[0].is_skill)
+    return Agent(
+        graft_run, list(tools.values()), _instructions(plan) if needs_instructions else None
+    )
 
 
 def _entry_points(plan: Plan, index: int) -> importlib_metadata.EntryPoints:
     # The host wrote this metadata: a bare checkout has none.
-    name = plan.packages[index].name
+    name, is_skill = plan.packages[index].name, plan.packages[index].is_skill
     (distribution,) = importlib_metadata.distributions(name=name, path=[str(plan.metadata)])
-    declared = distribution.entry_points
-    if index and not declared.select(group=SKILLS):
+    declared: importlib_metadata.EntryPoints = distribution.entry_points
+    if is_skill and not declared.select(group=SKILLS):
         advice = f'add [project.entry-points."{SKILLS}"] to its pyproject.toml'
         raise LoadError("entry_point", f"the skill {name} has no entry point: {advice}", index)
-    return declared.select(group=SKILLS if index else AGENTS)
+    return declared.select(group=SKILLS if is_skill else AGENTS)
 
 
 def _import(entry_point: importlib_metadata.EntryPoint, index: int) -> Any:

@@ -12,6 +12,7 @@ class Package:
     name: str
     root: Path
     import_roots: list[str]
+    is_skill: bool
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Plan:
         told = json.loads((box / "plan.json").read_bytes())
         return cls(
             packages=[
-                Package(each["name"], Path(each["root"]), each["import_roots"])
+                Package(each["name"], Path(each["root"]), each["import_roots"], each["is_skill"])
                 for each in told["packages"]
             ],
             metadata=box / "metadata",

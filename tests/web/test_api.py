@@ -152,4 +152,4 @@ def test_a_huge_body_is_refused_before_it_is_sent(graft, agent):
     ) as connection:
         connection.request("POST", agent.hook(), headers={"content-length": str(33 << 20)})
         answer = connection.getresponse()
-        assert (answer.status, b"limit of 32 MB" in answer.read()) == (413, True)
+        assert (answer.status, answer.read()) == (413, b"Content Too Large")

@@ -14,7 +14,7 @@ from grafthost.formats import read_text
 from grafthost.repos import manifest
 from grafthost.repos.builds import Build, Builder, Checkout
 from grafthost.repos.failures import Broken, Failure
-from grafthost.repos.sources import Pin, Release, Source
+from grafthost.repos.sources import Release, Source
 from grafthost.runtime.boxes import Contents
 from grafthost.runtime.launcher import Launcher
 from grafthost.runtime.sandboxes.base import Sandbox
@@ -69,17 +69,14 @@ class Examiner:
         self._limits = limits
 
     async def load(
-        self, pins: Sequence[Pin], known_good: Sequence[str] = (), sandbox: Sandbox | None = None
-    ) -> Build:
-        """Raises `Broken` unless the pins load. The sandbox is by default the serving one."""
+        self, build: Build, known_good: Sequence[str] = (), sandbox: Sandbox | None = None
+    ) -> None:
+        """Raises `Broken` unless the build loads. The sandbox is by default the serving one."""
         sandbox = sandbox or await self._launcher.for_agents()
-        build = await self._builder.assemble(pins[0].source, pins)
         runtime = await sandbox.runtime()
         environment = await self._builder.environment(build, runtime, known_good=known_good)
-        async with self._launcher.fresh(
-            sandbox, Contents(build.checkouts, environment, preload=True)
-        ):
-            return build
+        contents = Contents(build.checkouts, environment, preload=True)
+        await (await self._launcher.start(sandbox, contents)).close()
 
     async def test(self, build: Build, source: Source, known_good: Sequence[str] = ()) -> Report:
         sandbox = await self._launcher.for_agents()
@@ -108,7 +105,7 @@ class Examiner:
         # How tests are run is the author's choice, so the broken commit's wins if it can be read.
         for pins in (usable.pins, failure.pins):
             with suppress(Broken):
-                build = await self._builder.assemble(pins[0].source, pins)
+                build = await self._builder.as_pinned(pins)
                 found.test_settings = _test_settings(build.checkouts[build.index_of(source)])
                 if pins is usable.pins and found.report is None:
                     found.report = await self.test(build, source, found.known_good)
@@ -120,13 +117,15 @@ class Examiner:
         evidence = Evidence(sandbox=(await self._launcher.for_agents()).name, loads=False)
         mirror = self._builder.git.mirror(origin.source.url)
         try:
-            await self.load(failure.pins_with(commit), baseline.known_good)
+            await self.load(
+                await self._builder.as_pinned(failure.pins_with(commit)), baseline.known_good
+            )
             evidence.loads = True
             with_old_tests = await asyncio.to_thread(
                 mirror.blend, commit, origin.commit, lambda path: _is_test_of(origin.source, path)
             )
             pins = failure.pins_with(with_old_tests)
-            build = await self._builder.assemble(pins[0].source, pins)
+            build = await self._builder.as_pinned(pins)
             report = await self.test(build, origin.source, baseline.known_good)
         except Broken as error:
             evidence.objections.append(

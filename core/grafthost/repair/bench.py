@@ -72,7 +72,7 @@ class Bench:
         origin, pins = self.failure.origin, self.failure.pins
         runtime = await self.sandbox.runtime()
         with suppress(Broken):
-            build = await self.builder.assemble(pins[0].source, pins)
+            build = await self.builder.as_pinned(pins)
             broken = build.checkouts[build.index_of(origin.source)]
             environment = await self.builder.environment(build, runtime, testing=broken)
             copy = replace(broken, tree=self.folder)

@@ -174,7 +174,8 @@ class Workshop:
         self, job: Job, commit: str, sandbox: Sandbox | None = None
     ) -> str | None:
         try:
-            await self._examiner.load(job.failure.pins_with(commit), job.known_good, sandbox)
+            build = await self._builder.as_pinned(job.failure.pins_with(commit))
+            await self._examiner.load(build, job.known_good, sandbox)
         except Broken as error:
             return error.failure.message
         return None

@@ -24,6 +24,7 @@ class Checkout:
     pin: Pin
     tree: Path
     manifest: Manifest
+    is_skill: bool = False
 
     @property
     def root(self) -> Path:
@@ -46,6 +47,12 @@ class Build:
     def options(self) -> manifest.Options:
         return self.checkouts[0].manifest.options
 
+    @property
+    def offers_only_a_skill(self) -> bool:
+        first = self.checkouts[0]
+        groups = first.manifest.project.entry_points.keys() & {manifest.AGENTS, manifest.SKILLS}
+        return groups == {manifest.SKILLS} and not (first.root / "instructions.md").exists()
+
     def index_of(self, source: Source) -> int:
         return [pin.source for pin in self.pins].index(source)
 
@@ -58,7 +65,9 @@ class Builder:
         self.git = git
         self._environments = environments
 
-    async def assemble(self, source: Source, pinned: Sequence[Pin] = ()) -> Build:
+    async def assemble(
+        self, source: Source, pinned: Sequence[Pin] = (), *, as_skill: bool = False
+    ) -> Build:
         """Check out the agent and its skills: as pinned, or else as they are now."""
         known = {pin.source: pin for pin in pinned}
 
@@ -66,7 +75,7 @@ class Builder:
             return known.get(source) or await self.git.resolve(source)
 
         head = await pin_of(source)
-        agent = await self._check_out(head, [head])
+        agent = await self._check_out(head, [head], is_skill=as_skill)
         try:
             skills = await asyncio.gather(*map(pin_of, _skills(agent)))
         except Unavailable as error:
@@ -74,11 +83,16 @@ class Builder:
                 raise
             raise _broken("manifest", f"a skill is not there: {error}", head, [head]) from None
         pins = [head, *skills]
-        build = Build((agent, *[await self._check_out(skill, pins) for skill in skills]))
+        build = Build(
+            (agent, *[await self._check_out(skill, pins, is_skill=True) for skill in skills])
+        )
         names = [checkout.name for checkout in build.checkouts]
         if twice := next((name for name in names if names.count(name) > 1), None):
             raise build.broken("manifest", f"two of the agent and its skills are named {twice}")
         return build
+
+    async def as_pinned(self, pins: Sequence[Pin]) -> Build:
+        return await self.assemble(pins[0].source, pins)
 
     async def environment(
         self,
@@ -104,20 +118,20 @@ class Builder:
         except Unsatisfiable as error:
             raise build.broken("dependencies", str(error), _blame(build, str(error))) from None
 
-    async def _check_out(self, pin: Pin, pins: Sequence[Pin]) -> Checkout:
+    async def _check_out(self, pin: Pin, pins: Sequence[Pin], is_skill: bool) -> Checkout:
         tree = await self.git.tree(pin)
         try:
-            return _read_checkout(pin, tree)
+            return _read_checkout(pin, tree, is_skill)
         except GraftError as error:
             raise _broken("manifest", str(error), pin, pins) from None
 
 
 @functools.lru_cache(maxsize=2048)
-def _read_checkout(pin: Pin, tree: Path) -> Checkout:
+def _read_checkout(pin: Pin, tree: Path, is_skill: bool) -> Checkout:
     root = manifest.inside(tree, pin.source.path)
     if not root.is_dir():
         raise GraftError(f"there is no folder {pin.source.path!r}")
-    return Checkout(pin, tree, manifest.read(root, pin.source.short_name))
+    return Checkout(pin, tree, manifest.read(root, pin.source.short_name), is_skill)
 
 
 def _skills(agent: Checkout) -> list[Source]:

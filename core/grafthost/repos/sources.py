@@ -26,7 +26,7 @@ class Source(BaseModel):
     @classmethod
     def of(cls, url: str, ref: str | None = None, path: str | None = None) -> Self:
         """Check and normalise what a person typed."""
-        if _CONTROL.search(f"{url.strip()}{ref}{path}"):
+        if _CONTROL.search(f"{unquote(url.strip())}{ref}{path}"):
             raise GraftError("a URL, ref or path may not hold control characters")
         folder = PurePosixPath(path or "")
         if folder.is_absolute() or ".." in folder.parts:
@@ -95,7 +95,7 @@ def _normal_url(url: str) -> str:
         _ = parts.port
     except ValueError:
         raise GraftError("the URL's host or port cannot be read") from None
-    if parts.scheme == "file":
+    if parts.scheme == "file" and parts.netloc in ("", "localhost"):
         return str(Path("/", unquote(parts.path)))
     if parts.password or (parts.username and parts.scheme != "ssh"):
         raise GraftError("the URL holds a credential, which would be shown wherever the URL is")

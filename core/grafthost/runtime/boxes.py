@@ -117,7 +117,12 @@ class Box:
         (info / "entry_points.txt").write_text("\n".join(lines), "utf-8")
         root = tree / checkout.pin.source.path
         folders = [root / "src", root] if (checkout.root / "src").is_dir() else [root]
-        return {"name": checkout.name, "root": str(root), "import_roots": list(map(str, folders))}
+        return {
+            "name": checkout.name,
+            "root": str(root),
+            "import_roots": list(map(str, folders)),
+            "is_skill": checkout.is_skill,
+        }
 
 
 def _give(folder: Path, uid: int) -> None:

@@ -68,8 +68,6 @@ async def _explain(request: Request, error: Exception) -> JSONResponse:
         status, message = HTTPStatus.UNPROCESSABLE_ENTITY, explain(error.errors())
     elif isinstance(error, HTTPException):
         status, message = error.status_code, error.detail
-        if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
-            message = f"the request is larger than the limit of {MAX_REQUEST_MB} MB"
     headers = {"www-authenticate": "Bearer"} if status == HTTPStatus.UNAUTHORIZED else None
     return JSONResponse({"error": {"kind": kind, "message": message}}, status, headers)
 
