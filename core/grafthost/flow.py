@@ -210,7 +210,7 @@ class Flow:
 
     async def _attempt(self, id: str) -> None:
         async with self._slots:
-            run, agent = await self._ledger.read(runs.with_agent, id)
+            run, agent = await self._ledger.look_up(runs.with_agent, id)
             if run.status not in runs.ACTIVE:
                 return self.live.settle(run)
             if agent is None or run.epoch >= MAX_STARTS:

@@ -3,12 +3,16 @@
 from datetime import datetime
 from typing import Any
 
+from sqlalchemy import bindparam
 from sqlmodel import Session, col, delete, select
 
 from grafthost.errors import Conflict, NotFound
 from grafthost.formats import suggest
 from grafthost.ledger.database import add_unless_present
 from grafthost.ledger.tables import Agent, Hook, Snapshot
+
+_BY_NAME = select(Agent).where(Agent.name == bindparam("name"), Agent.registered)
+_BY_HOOK = select(Hook, Agent).join(Agent).where(Hook.id == bindparam("id"))
 
 
 def register(session: Session, agent: Agent) -> Agent:
@@ -23,14 +27,14 @@ def listed(session: Session) -> list[Agent]:
 
 
 def named(session: Session, name: str) -> Agent:
-    if agent := session.exec(select(Agent).where(Agent.name == name, Agent.registered)).first():
+    if agent := session.exec(_BY_NAME, params={"name": name}).first():
         return agent
     known = [agent.name for agent in listed(session)]
     raise NotFound(f"there is no agent {name!r}; {suggest(name, known)}")
 
 
 def behind_hook(session: Session, hook_id: str) -> tuple[Hook, Agent]:
-    if found := session.exec(select(Hook, Agent).join(Agent).where(Hook.id == hook_id)).first():
+    if found := session.exec(_BY_HOOK, params={"id": hook_id}).first():
         return found
     raise NotFound(f"there is no hook {hook_id!r}")
 

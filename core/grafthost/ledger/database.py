@@ -50,6 +50,15 @@ class Ledger:
 
         return await asyncio.to_thread(transaction)
 
+    async def look_up(
+        self, query: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Read one row by its index. SQLite does that in less time than a change of thread takes."""
+        if not self.is_sqlite:
+            return await self.read(query, *args, **kwargs)
+        with Session(self._reader) as session:
+            return query(session, *args, **kwargs)
+
     async def write(
         self, change: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:

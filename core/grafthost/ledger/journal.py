@@ -4,12 +4,14 @@ from collections.abc import Iterable
 from typing import Literal, Self
 
 from pydantic import BaseModel
+from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
 
 from grafthost.ledger.tables import Call
 
 Certainty = Literal["reported", "estimated", "unknown"]
 _MOST_TO_LEAST: list[Certainty] = ["reported", "estimated", "unknown"]
+_USAGES = select(Call.usage).where(Call.owner == bindparam("owner"))
 
 
 class Usage(BaseModel):
@@ -36,7 +38,7 @@ class Usage(BaseModel):
 
 
 def total_usage(session: Session, owner: str) -> Usage:
-    recorded = session.exec(select(Call.usage).where(Call.owner == owner))
+    recorded = session.connection().scalars(_USAGES, {"owner": owner})
     return Usage.total(Usage.model_validate(usage) for usage in recorded if usage)
 
 

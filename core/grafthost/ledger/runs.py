@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from sqlmodel import Session, col, select, update
+from sqlalchemy import bindparam
+from sqlmodel import Session, col, or_, select, update
 
 from grafthost.errors import Conflict
 from grafthost.ledger import journal
@@ -11,6 +12,18 @@ from grafthost.ledger.tables import Agent, Run, RunStatus, now
 
 ACTIVE = (RunStatus.QUEUED, RunStatus.RUNNING)
 UNENDED = (*ACTIVE, RunStatus.PARKED)
+# Built once, as building a statement costs more than running it.
+_WITH_AGENT = (
+    select(Run, Agent)
+    .outerjoin(Agent, col(Agent.id) == Run.agent_id)
+    .where(Run.id == bindparam("id"))
+)
+_ADVANCE = update(Run).where(
+    col(Run.id) == bindparam("its_id"),
+    col(Run.attempt) == bindparam("its_attempt"),
+    col(Run.epoch) == bindparam("its_epoch"),
+    or_(*(Run.status == status for status in ACTIVE)),
+)
 
 
 def accept(session: Session, run: Run) -> Run:
@@ -21,8 +34,7 @@ def accept(session: Session, run: Run) -> Run:
 
 
 def with_agent(session: Session, id: str) -> tuple[Run, Agent | None]:
-    query = select(Run, Agent).outerjoin(Agent, col(Agent.id) == Run.agent_id).where(Run.id == id)
-    return session.exec(query).one()
+    return session.exec(_WITH_AGENT, params={"id": id}).one()
 
 
 def begin(session: Session, run: Run, release: dict[str, Any], fallback: str | None) -> bool:
@@ -75,13 +87,8 @@ def agents_with_parked(session: Session) -> list[Agent]:
 
 def _advance(session: Session, run: Run, **values: Any) -> bool:
     """Change the row, and `run` with it, if nobody else has moved it on."""
-    unchanged = (
-        col(Run.id) == run.id,
-        col(Run.attempt) == run.attempt,
-        col(Run.epoch) == run.epoch,
-    )
-    change = update(Run).where(*unchanged, col(Run.status).in_(ACTIVE)).values(values)
-    if not session.connection().execute(change).rowcount:
+    unchanged = {"its_id": run.id, "its_attempt": run.attempt, "its_epoch": run.epoch}
+    if not session.connection().execute(_ADVANCE, unchanged | values).rowcount:
         return False
     run.sqlmodel_update(values)
     return True

@@ -2,11 +2,14 @@
 
 import secrets
 
+from sqlalchemy import bindparam
 from sqlmodel import Session, select
 
 from grafthost.folders import digest
 from grafthost.ledger.database import add
 from grafthost.ledger.tables import Role, Token
+
+_BY_DIGEST = select(Token).where(Token.digest == bindparam("digest"))
 
 
 def new_secret() -> str:
@@ -19,4 +22,4 @@ def create(session: Session, name: str, role: Role) -> tuple[Token, str]:
 
 
 def find(session: Session, secret: str) -> Token | None:
-    return session.exec(select(Token).where(Token.digest == digest(secret))).first()
+    return session.exec(_BY_DIGEST, params={"digest": digest(secret)}).first()

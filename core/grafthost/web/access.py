@@ -62,6 +62,6 @@ async def _authenticate(request: Request) -> Token:
     if secrets.compare_digest(secret.encode(), request.app.state.local_secret.encode()):
         local: Token = request.app.state.local_token
         return local
-    if token := await host_of(request).ledger.read(tokens.find, secret.strip()):
+    if token := await host_of(request).ledger.look_up(tokens.find, secret.strip()):
         return token
     raise Unauthorized("that token is unknown, or was revoked")

@@ -234,7 +234,7 @@ async def revoke_token(request: Request, id: str) -> None:
 
 
 async def _agent(request: Request, name: str) -> tables.Agent:
-    return await host_of(request).ledger.read(agents.named, name)
+    return await host_of(request).ledger.look_up(agents.named, name)
 
 
 async def _page(

@@ -26,6 +26,7 @@ def create_app(host: Host, local_secret: str) -> FastAPI:
     app = FastAPI(
         title="Graft",
         openapi_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         max_body_size=MAX_REQUEST_MB << 20,
         strict_content_type=False,
     )
@@ -49,7 +50,7 @@ async def receive_webhook(
 ) -> dict[str, Any]:
     """Verified, stored, and only then acknowledged."""
     host = host_of(request)
-    hook, agent = await host.ledger.read(agents.behind_hook, id)
+    hook, agent = await host.ledger.look_up(agents.behind_hook, id)
     source = host.webhook_sources[hook.source]
     delivery = source.receive(
         request.headers, await request.body(), host.vault.open(hook.sealed_secret)
