@@ -53,7 +53,7 @@ class Ledger:
     async def look_up(
         self, query: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Read one row by its index. SQLite does that in less time than a change of thread takes."""
+        """Read one row by its index, which on SQLite is quicker than a change of thread."""
         if not self.is_sqlite:
             return await self.read(query, *args, **kwargs)
         with Session(self._reader) as session:
