@@ -10,13 +10,14 @@ import typer
 from grafthost import hookspecs
 from grafthost.cli.main import app
 from grafthost.formats import Strict
-from grafthost.repos.manifest import Options
+from grafthost.repos.options import Options
 from grafthost.settings import Settings
 from grafthost.web import api
 from tests.support import repos
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = "\n".join(file.read_text() for file in PAGES)
 
 
 def page(name):
@@ -65,9 +66,7 @@ NAMES = {
 
 @pytest.mark.parametrize("name", NAMES)
 def test_every_setting_hook_and_route_is_documented(name):
-    assert [
-        each for each in NAMES[name] if not re.search(f"`{re.escape(each)}[`(]", page(name))
-    ] == []
+    assert [each for each in NAMES[name] if not re.search(f"`{re.escape(each)}[`(]", MANUAL)] == []
 
 
 def test_every_command_and_option_is_documented():

@@ -11,7 +11,7 @@ from grafthost.door.models import Models
 from grafthost.door.visit import Visit
 from grafthost.errors import Conflict, GraftError, Unavailable
 from grafthost.folders import digest
-from grafthost.health import Health, last_good
+from grafthost.health import Health
 from grafthost.ledger import runs
 from grafthost.ledger.database import Ledger, get
 from grafthost.ledger.durable import Durable, Work
@@ -77,7 +77,7 @@ class Flow:
                 loaded = await self._health.load(agent, Release.model_validate(run.release))
                 fallback = run.fallback
             else:
-                loaded, fallback = await self._newest_or_last_good(agent)
+                loaded, fallback = await self._health.choose(agent)
         except (Broken, Unavailable) as error:
             status = RunStatus.PARKED if agent.registered else RunStatus.FAILED
             traceback = error.failure.traceback if isinstance(error, Broken) else ""
@@ -98,15 +98,6 @@ class Flow:
         if not (fallback or interrupted):
             await self._health.promote(agent, seen_at, loaded.release, proven=True)
         return await self._finish(run, RunStatus.SUCCEEDED, output=outcome.output, log=outcome.log)
-
-    async def _newest_or_last_good(self, agent: Agent) -> tuple[Loaded, str | None]:
-        try:
-            return await self._health.load_newest(agent, now()), None
-        except (Broken, Unavailable) as error:
-            if release := last_good(agent):
-                with suppress(Broken, Unavailable):
-                    return await self._health.load(agent, release), str(error)
-            raise
 
     async def _execute(self, run: Run, loaded: Loaded) -> Outcome:
         options, limits = loaded.build.options, self._limits

@@ -1,6 +1,7 @@
 """Loads an agent's newest commits, and keeps the ledger's view of its health up to date."""
 
 import logging
+from contextlib import suppress
 from datetime import datetime
 
 from sqlmodel import Session
@@ -11,7 +12,7 @@ from grafthost.folders import digest
 from grafthost.ledger import agents, runs
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.durable import Durable, Work
-from grafthost.ledger.tables import Agent
+from grafthost.ledger.tables import Agent, now
 from grafthost.repair import records
 from grafthost.repos.builds import Builder
 from grafthost.repos.failures import Broken
@@ -22,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 def source_of(agent: Agent) -> Source:
-    return Source(url=agent.url, ref=agent.ref, path=agent.path)
+    return Source(url=agent.url, ref=agent.ref, path=agent.path, entry=agent.entry)
 
 
 def last_good(agent: Agent) -> Release | None:
@@ -37,17 +38,27 @@ class Health:
         self._pool = pool
         self._promotions: Shared[None] = Shared()
 
-    async def load_newest(self, agent: Agent, now: datetime) -> Loaded:
+    async def choose(self, agent: Agent) -> tuple[Loaded, str | None]:
+        """What serves an event now, and if that is not the newest commit, why."""
+        try:
+            return await self.load_newest(agent, now()), None
+        except (Broken, Unavailable) as error:
+            if release := last_good(agent):
+                with suppress(Broken, Unavailable):
+                    return await self.load(agent, release), str(error)
+            raise
+
+    async def load_newest(self, agent: Agent, seen_at: datetime) -> Loaded:
         """Raises `Broken`, having started a repair, or `Unavailable`, which starts none."""
         try:
             build = await self._builder.assemble(source_of(agent))
             loaded = await self._pool.load(agent.id, build)
         except (Broken, Unavailable) as error:
-            await self._note(agent, now, error)
+            await self._note(agent, seen_at, error)
             raise
         if not agent.proven:
-            await self.promote(agent, now, loaded.release, proven=False)
-        await self._note(agent, now, loaded.release)
+            await self.promote(agent, seen_at, loaded.release, proven=False)
+        await self._note(agent, seen_at, loaded.release)
         return loaded
 
     async def load(self, agent: Agent, release: Release) -> Loaded:
@@ -66,13 +77,13 @@ class Health:
             await self._promotions.join((agent.id, release, proven), keep)
 
     async def _note(
-        self, agent: Agent, now: datetime, found: Release | Broken | Unavailable
+        self, agent: Agent, seen_at: datetime, found: Release | Broken | Unavailable
     ) -> None:
         condition = _condition(agent, found)
         if agent.registered and condition != agent.condition:
             if not isinstance(found, Release):
                 log.warning("%s: %s", agent.name, found)
-            for work in await self._ledger.write(_record, agent, now, found, condition):
+            for work in await self._ledger.write(_record, agent, seen_at, found, condition):
                 await self._durable.start(work)
 
 
@@ -85,7 +96,7 @@ def _condition(agent: Agent, found: Release | Broken | Unavailable) -> str:
 def _record(
     session: Session,
     agent: Agent,
-    now: datetime,
+    seen_at: datetime,
     found: Release | Broken | Unavailable,
     condition: str,
 ) -> list[Work]:
@@ -98,7 +109,7 @@ def _record(
     head = pins[0].commit if pins else agent.head
     problem = None if isinstance(found, Release) else str(found)
     if not agents.note_head(
-        session, agent.id, now, head=head, problem=problem, condition=condition
+        session, agent.id, seen_at, head=head, problem=problem, condition=condition
     ):
         return []
     if pins:

@@ -45,6 +45,7 @@ class Host:
     launcher: Launcher
     models: Models
     pool: Pool
+    health: Health
     flow: Flow
     fleet: Fleet
     webhook_sources: dict[str, WebhookSource]
@@ -89,7 +90,7 @@ def _assemble(
 ) -> Host:
     plugins, cache, limits = Plugins(), home / "cache", settings.limits
     durable = Durable(ledger, workspace.name, slots=limits.concurrent_runs, serving=serving)
-    git = GitStore(cache, ledger)
+    git = GitStore(cache, ledger, settings.git)
     builder = Builder(git, Environments(cache))
     sandboxes = plugins.collect("graft_sandboxes", settings=settings, home=home)
     launcher = Launcher(settings, sandboxes, workspace, cache)
@@ -98,13 +99,12 @@ def _assemble(
     examiner = Examiner(builder, launcher, limits)
     rules = plugins.collect("graft_repair_rules")
     workshop = Workshop(settings, ledger, builder, launcher, examiner, models, rules, workspace)
-    flow = Flow(
-        ledger, durable, git, Health(ledger, durable, builder, pool), models, workshop, limits
-    )
+    health = Health(ledger, durable, builder, pool)
+    flow = Flow(ledger, durable, git, health, models, workshop, limits)
     fleet = Fleet(ledger, durable, builder, examiner, flow)
     sources = {source.name: source for source in plugins.collect("graft_webhook_sources")}
     return Host(
-        settings, ledger, Vault(home), durable, launcher, models, pool, flow, fleet, sources
+        settings, ledger, Vault(home), durable, launcher, models, pool, health, flow, fleet, sources
     )
 
 

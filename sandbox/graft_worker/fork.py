@@ -7,52 +7,15 @@ import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 from graft_worker import clients
 from graft_worker.failures import NotJson, describe
-from graft_worker.host import Event, Host
+from graft_worker.jobs import Jobs
 from graft_worker.plan import Plan
-
-if TYPE_CHECKING:
-    from graft_worker.loader import Agent
 
 # The sandbox's /tmp is a link to this descriptor, which gives each run a /tmp of its own.
 SCRATCH_DESCRIPTOR = 199
-
-
-class Jobs:
-    """What a fork can be asked to do. Imports are late: a bare probe has no packages."""
-
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        self.agent: Agent | None = None
-
-    def load(self) -> dict[str, Any] | None:
-        """Load the agent, or say why it does not load."""
-        from graft_worker import loader
-
-        try:
-            self.agent = loader.load(self.plan)
-        except loader.LoadError as error:
-            return error.report(self.plan)
-        return None
-
-    def run(self, key: str, event: dict[str, Any]) -> Any:
-        from graft_worker import loader
-
-        agent = self.agent or loader.load(self.plan)
-        return agent.run(Event(**event), Host(key, self.plan.data_dir, agent.tools))
-
-    def test(self, key: str, package: int, command: str) -> Any:
-        from graft_worker.checks import run_tests
-
-        return run_tests(self.plan.packages[package], command)
-
-    def repair(self, key: str, package: int, brief: str, steps: int) -> Any:
-        from graft_worker.repairer import repair
-
-        return repair(Host(key, self.plan.data_dir), self.plan.packages[package], brief, steps)
 
 
 def work(jobs: Jobs, name: str, channel: int, log: int) -> NoReturn:
@@ -64,7 +27,7 @@ def work(jobs: Jobs, name: str, channel: int, log: int) -> NoReturn:
     with os.fdopen(channel, "rb", closefd=False) as orders:
         order = json.loads(orders.readline())
     clients.use_key(order["key"])
-    answer = _answer(jobs.plan, lambda: getattr(jobs, order.pop("job"))(**order))
+    answer = _answer(jobs.plan, lambda: jobs.perform(**order))
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, ValueError):  # repo code may have closed it
             stream.flush()

@@ -1,5 +1,6 @@
 """The two objects that an agent is given."""
 
+import functools
 import http.client
 import json
 import os
@@ -10,7 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from graft_worker import loop
+from graft_worker.awaiting import settle
 from graft_worker.failures import DoorError
+
+Tools = list[Callable[..., Any]]
 
 
 @dataclass(frozen=True)
@@ -32,11 +36,23 @@ class Host:
 
     DoorError = DoorError
 
-    def __init__(self, key: str, data_dir: Path, tools: Sequence[Callable[..., Any]] = ()) -> None:
+    def __init__(
+        self,
+        key: str,
+        data_dir: Path,
+        tools_for: Callable[["Host"], Tools] = lambda host: [],
+        thread: str | None = None,
+    ) -> None:
         self.data_dir = data_dir
-        self.tools = list(tools)
+        self.memory = Memory(self, thread)
+        self._tools_for = tools_for
         self._key = key
         self._connections: dict[tuple[int, int], http.client.HTTPConnection] = {}
+
+    @functools.cached_property
+    def tools(self) -> Tools:
+        """The agent's own tools, and its skills'."""
+        return self._tools_for(self)
 
     def ask(self, prompt: str, *, tools: Sequence[Callable[..., Any]] = (), **options: Any) -> str:
         """The model's answer to one prompt, after any calls that it makes to the given tools."""
@@ -44,14 +60,33 @@ class Host:
 
     def chat(self, messages: list[dict[str, Any]], **options: Any) -> dict[str, Any]:
         """A chat completion in OpenAI's shape. With `stream=True` its text is emitted meanwhile."""
-        completion: dict[str, Any] = self._call("chat", {"messages": messages, **options})
+        completion: dict[str, Any] = self.knock("chat", {"messages": messages, **options})
         return completion
 
     def emit(self, text: str) -> None:
         """Stream text to whoever is watching the run."""
-        self._call("emit", {"text": text})
+        self.knock("emit", {"text": text})
 
-    def _call(self, name: str, request: dict[str, Any]) -> Any:
+    def approve(self, summary: str, details: Any = None) -> bool:
+        """A person's yes or no. The run waits by ending, and is replayed up to here afterwards."""
+        return bool(self.knock("approve", {"summary": summary, "details": details}))
+
+    def question(self, text: str) -> str:
+        """A person's answer. The run waits as it does for `approve`."""
+        return str(self.knock("question", {"text": text}))
+
+    def call_agent(self, name: str, text: str, payload: Any = None) -> Any:
+        """The output of another agent, which an operator has let this one call."""
+        return self.knock("call_agent", {"name": name, "text": text, "payload": payload})
+
+    def once(self, key: str, function: Callable[[], Any]) -> Any:
+        """The function's JSON result. A replay of this run gets it without calling the function."""
+        if kept := self.knock("recall", {"key": key}):
+            return kept["value"]
+        return self.knock("keep", {"key": key, "value": settle(function())})["value"]
+
+    def knock(self, name: str, request: dict[str, Any]) -> Any:
+        """One request at the door."""
         connection = self._connection()
         headers = {"Authorization": f"Bearer {self._key}"}
         connection.request("POST", f"/graft/{name}", json.dumps(request).encode(), headers)
@@ -68,3 +103,20 @@ class Host:
             address = os.environ["GRAFT_DOOR"].removeprefix("http://")
             self._connections[caller] = http.client.HTTPConnection(address)
         return self._connections[caller]
+
+
+class Memory:
+    """What an agent keeps between runs. No other agent can read it."""
+
+    def __init__(self, host: Host, thread: str | None) -> None:
+        self._host = host
+        self._thread = thread
+
+    def load_thread(self) -> Any:
+        """What the event's thread last saved, or None."""
+        return self._host.knock("load_thread", {}) if self._thread else None
+
+    def save_thread(self, state: Any) -> None:
+        """Keep a JSON value for the thread's next event, if this run succeeds."""
+        if self._thread:
+            self._host.knock("save_thread", {"state": state})

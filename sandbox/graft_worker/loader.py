@@ -1,179 +1,70 @@
-"""Loads an agent and its skills through their entry points."""
+"""Loads an agent and its skills."""
 
-import difflib
-import inspect
-import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-import importlib_metadata
 import pluggy
 
-from graft_worker import hookspecs, loop
+from graft_worker import loop, skills
 from graft_worker.awaiting import settle
-from graft_worker.failures import Failure, describe
 from graft_worker.host import Event, Host
 from graft_worker.plan import Plan
-from graft_worker.tools import tool_for
-
-AGENTS, SKILLS = "grafthost.agents", "grafthost.skills"
-HOOKS = [name for name in vars(hookspecs) if name.startswith("graft_")]
-
-
-class LoadError(Failure):
-    def __init__(self, kind: str, message: str, package: int = 0) -> None:
-        super().__init__(message)
-        self.kind = kind
-        self.package = package
-
-    def report(self, plan: Plan) -> dict[str, Any]:
-        report = {**describe(self, plan), "traceback": "", "package": self.package}
-        if self.__cause__ is not None:
-            cause = describe(self.__cause__, plan)
-            report["message"] += f": {cause['message']}"
-            report["traceback"] = cause["traceback"]
-            if place := _last_place_in_a_repo(self.__cause__, plan):
-                report["package"], where = place
-                report["message"] += f" (at {plan.shorten(where)})"
-        return report
+from graft_worker.plugins import (
+    AGENTS,
+    LoadError,
+    Plugins,
+    blaming,
+    entry_points,
+    import_entry_point,
+)
 
 
 @dataclass(frozen=True)
 class Agent:
     graft_run: pluggy.HookCaller
-    tools: list[Callable[..., Any]]
+    plugins: Plugins
+    skills: skills.Skills
     instructions: str | None
 
+    @property
+    def notes(self) -> list[str]:
+        return self.skills.notes
+
+    def tools_for(self, host: Host) -> list[Callable[..., Any]]:
+        return [*self.plugins.tools.values(), *self.skills.tools_for(host)]
+
     def run(self, event: Event, host: Host) -> Any:
-        if self.instructions is None:
-            return settle(self.graft_run(event=event, host=host))
-        messages = [
-            {"role": "system", "content": self.instructions},
-            {"role": "user", "content": event.as_prompt()},
-        ]
-        return loop.converse(host.chat, messages, self.tools)
+        with self.skills.in_use():
+            if self.instructions is None:
+                return settle(self.graft_run(event=event, host=host))
+            return loop.answer(self.instructions + self.skills.prompt, event, host, host.tools)
 
 
 def load(plan: Plan) -> Agent:
-    manager = pluggy.PluginManager("grafthost")
-    manager.add_hookspecs(hookspecs)
-    tools: dict[str, Callable[..., Any]] = {}
-    skills = []
+    plugins = Plugins(plan)
     # Skills first, so that a broken one is blamed before an agent that imports it.
-    for index in [*range(1, len(plan.packages)), 0]:
-        for entry_point in _entry_points(plan, index):
-            plugin = _import(entry_point, index)
-            if not manager.is_registered(plugin):
-                _register(manager, plugin, entry_point, index)
-                _collect_tools(manager, plugin, index, tools)
-                skills += [plugin] if plan.packages[index].is_skill else []
-    graft_run = manager.subset_hook_caller("graft_run", skills)  # a skill may be an agent too
+    loaded_skills = skills.load(plugins)
+    skill_plugins = list(plugins.manager.get_plugins())  # a skill may be an agent too
+    has_agent = not plan.packages[0].is_skill
+    for entry_point in entry_points(plan, 0) if has_agent else ():
+        plugins.add(import_entry_point(entry_point, 0), entry_point, 0)
+    graft_run = plugins.manager.subset_hook_caller("graft_run", skill_plugins)
     runners = graft_run.get_hookimpls()
     if len(runners) > 1:
         names = " and ".join(runner.plugin_name for runner in runners)
         raise LoadError("hook", f"graft_run is implemented twice, by {names}; keep one")
-    needs_instructions = not (runners or plan.packages[0].is_skill)
-    return Agent(
-        graft_run, list(tools.values()), _instructions(plan) if needs_instructions else None
-    )
-
-
-def _entry_points(plan: Plan, index: int) -> importlib_metadata.EntryPoints:
-    # The host wrote this metadata: a bare checkout has none.
-    name, is_skill = plan.packages[index].name, plan.packages[index].is_skill
-    (distribution,) = importlib_metadata.distributions(name=name, path=[str(plan.metadata)])
-    declared: importlib_metadata.EntryPoints = distribution.entry_points
-    if is_skill and not declared.select(group=SKILLS):
-        advice = f'add [project.entry-points."{SKILLS}"] to its pyproject.toml'
-        raise LoadError("entry_point", f"the skill {name} has no entry point: {advice}", index)
-    return declared.select(group=SKILLS if is_skill else AGENTS)
-
-
-def _import(entry_point: importlib_metadata.EntryPoint, index: int) -> Any:
-    label = f'the entry point {entry_point.name} = "{entry_point.value}"'
-    with _blaming("import", f"{label} does not import", index):
-        try:
-            plugin = entry_point.load()
-        except ModuleNotFoundError as error:
-            if f"{entry_point.module}.".startswith(f"{error.name}."):
-                message = f"{label} names a module that does not exist"
-                raise LoadError("entry_point", message, index) from None
-            raise
-        except AttributeError as error:
-            if error.name in (entry_point.attr or "").split("."):
-                message = f"{label} names an object that does not exist"
-                raise LoadError("entry_point", message, index) from None
-            raise
-        return plugin() if inspect.isclass(plugin) else plugin
-
-
-def _register(
-    manager: pluggy.PluginManager,
-    plugin: Any,
-    entry_point: importlib_metadata.EntryPoint,
-    index: int,
-) -> None:
-    with _blaming("hook", f"{entry_point.value} has a hook that does not fit", index):
-        manager.register(plugin, f"{entry_point.value} ({index})" if index else entry_point.value)
-    marked = [caller.name for caller in manager.get_hookcallers(plugin) or []]
-    try:
-        manager.check_pending()
-    except pluggy.PluginValidationError:
-        unknown = next(name for name in marked if name not in HOOKS)
-        (nearest,) = difflib.get_close_matches(unknown, HOOKS, 1, 0)
-        message = f"{entry_point.value} has the unknown hook {unknown}; did you mean {nearest}?"
-        raise LoadError("hook", message, index) from None
-    if unmarked := [name for name in HOOKS if hasattr(plugin, name) and name not in marked]:
-        advice = 'decorate it with pluggy.HookimplMarker("grafthost")'
-        raise LoadError("hook", f"{entry_point.value} defines {unmarked[0]}: {advice}", index)
-    if not marked:
-        message = f"{entry_point.value} implements neither of {' and '.join(HOOKS)}"
-        raise LoadError("hook", message, index)
-
-
-def _collect_tools(
-    manager: pluggy.PluginManager, plugin: Any, index: int, tools: dict[str, Callable[..., Any]]
-) -> None:
-    others = [other for other in manager.get_plugins() if other is not plugin]
-    with _blaming("hook", "graft_tools must return a list of typed functions", index):
-        for functions in manager.subset_hook_caller("graft_tools", others)():
-            for function in settle(functions):
-                name = tool_for(function).name
-                if tools.setdefault(name, function) != function:
-                    raise LoadError("hook", f"two tools are named {name}; rename one", index)
+    instructions = _instructions(plan) if has_agent and not runners else None
+    return Agent(graft_run, plugins, loaded_skills, instructions)
 
 
 def _instructions(plan: Plan) -> str:
     file = plan.packages[0].root / "instructions.md"
     if not file.is_file():
         raise LoadError(
-            "hook" if _entry_points(plan, 0) else "entry_point",
+            "hook" if entry_points(plan, 0) else "entry_point",
             f'nothing to run: name a module with graft_run under [project.entry-points."{AGENTS}"] '
             "in pyproject.toml, or add an instructions.md",
         )
-    with _blaming("manifest", "instructions.md must be saved as UTF-8", 0):
+    with blaming("manifest", "instructions.md must be saved as UTF-8", 0):
         return file.read_text(encoding="utf-8-sig")
-
-
-@contextmanager
-def _blaming(kind: str, message: str, index: int) -> Iterator[None]:
-    try:
-        yield
-    except LoadError:
-        raise
-    except BaseException as error:
-        raise LoadError(kind, message, index) from error
-
-
-def _last_place_in_a_repo(error: BaseException, plan: Plan) -> tuple[int, str] | None:
-    places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
-    if isinstance(error, SyntaxError) and error.filename:
-        places.append((error.filename, error.lineno))
-    for file, line in reversed(places):
-        for index, package in enumerate(plan.packages):
-            if Path(file).is_relative_to(package.root):
-                return index, f"{file}:{line}"
-    return None

@@ -1,12 +1,34 @@
 """The tool loop. Declarative agents, `host.ask` and the repairer all use this one."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from graft_worker.failures import OutOfSteps
 from graft_worker.tools import Toolbox
 
+if TYPE_CHECKING:
+    from graft_worker.host import Event, Host
+
 DEFAULT_STEPS = 25
+
+
+def answer(
+    instructions: str,
+    event: "Event",
+    host: "Host",
+    tools: Sequence[Callable[..., Any]],
+    **options: Any,
+) -> str:
+    """One turn of an agent that is only instructions and tools. Its thread is remembered."""
+    earlier = host.memory.load_thread()
+    messages = [
+        {"role": "system", "content": instructions},
+        *(earlier if isinstance(earlier, list) else []),
+        {"role": "user", "content": event.as_prompt()},
+    ]
+    reply = converse(host.chat, messages, tools, **options)
+    host.memory.save_thread(messages[1:])
+    return reply
 
 
 def converse(

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from graft_worker import clients, fork
+from graft_worker.jobs import Jobs
 from graft_worker.plan import Plan
 
 PR_SET_CHILD_SUBREAPER = 36
@@ -50,23 +51,24 @@ class Parent:
     def __init__(self, control: socket.socket, plan: Plan) -> None:
         self.control = control
         self.plan = plan
-        self.jobs = fork.Jobs(plan)
+        self.jobs = Jobs(plan)
         self.forks: dict[int, tuple[int, int]] = {}  # pidfd → the host's number for it, pid
         self.restore_signal: Callable[[], object] = lambda: None
 
     def preload(self) -> dict[str, Any]:
         fork.enter_scratch(self.plan, "load")
-        if failure := self.jobs.load():
-            return {"failure": failure}
+        report = self.jobs.preload()
+        if "failure" in report:
+            return report
         # A fork has none of its parent's threads or children, but keeps the locks they held.
         if threading.active_count() > 1 or _children(spare=set()):
-            return {"ready": True, "forkable": False}
+            return report | {"forkable": False}
         clients.warm_up()
         # Repo code may have told the kernel to reap children, whose exit codes we need.
         handler = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         self.restore_signal = lambda: signal.signal(signal.SIGCHLD, handler)
         gc.freeze()  # a collection in a fork would otherwise copy every page
-        return {"ready": True}
+        return report
 
     def serve(self) -> None:
         while True:

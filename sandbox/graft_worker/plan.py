@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,7 @@ class Package:
     root: Path
     import_roots: list[str]
     is_skill: bool
+    manifest: dict[str, Any]  # as the host read it
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,13 @@ class Plan:
         told = json.loads((box / "plan.json").read_bytes())
         return cls(
             packages=[
-                Package(each["name"], Path(each["root"]), each["import_roots"], each["is_skill"])
+                Package(
+                    each["name"],
+                    Path(each["root"]),
+                    each["import_roots"],
+                    each["is_skill"],
+                    each["manifest"],
+                )
                 for each in told["packages"]
             ],
             metadata=box / "metadata",

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 from grafthost.cli import views
-from grafthost.cli.arguments import AsJson, Folder, Ref, draft, location
+from grafthost.cli.arguments import AsJson, Entry, Folder, Ref, draft, location
 from grafthost.cli.client import connect
 
 app = Typer()
@@ -30,11 +30,12 @@ def check(
     target: Annotated[str, Argument(metavar="DIR_OR_URL")],
     ref: Ref = None,
     path: Folder = None,
+    entry: Entry = None,
     as_json: AsJson = False,
 ) -> None:
     """Load and test a repo as the host would."""
     with connect() as host:
-        checked = host.post("checks", **draft(target, ref, path))
+        checked = host.post("checks", **draft(target, ref, path, entry))
     (views.as_json if as_json else views.check)(checked)
     raise Exit(0 if checked["ok"] else 1)
 
@@ -45,11 +46,12 @@ def add(
     name: Annotated[str | None, Option(help="By default, the repo's name.")] = None,
     ref: Ref = None,
     path: Folder = None,
+    entry: Entry = None,
     as_json: AsJson = False,
 ) -> None:
     """Register an agent repo."""
     with connect() as host:
-        agent = host.post("agents", name=name, **location(url, ref, path))
+        agent = host.post("agents", name=name, **location(url, ref, path, entry))
         if as_json:
             views.as_json(agent)
         elif agent["problem"]:

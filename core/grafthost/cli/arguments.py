@@ -9,6 +9,9 @@ from typer import Option
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Ref = Annotated[str | None, Option(help="A branch, tag or commit. By default, the default branch.")]
 Folder = Annotated[str | None, Option("--path", help="The agent's folder inside the repo.")]
+Entry = Annotated[
+    str | None, Option(metavar="MODULE:OBJECT", help="The agent, if the repo does not name it.")
+]
 Comment = Annotated[str | None, Option(help="Kept with the decision.")]
 
 
@@ -16,13 +19,13 @@ def is_url(target: str) -> bool:
     return bool(re.match(r"[\w.@+-]+:", target)) and not Path(target).exists()
 
 
-def location(target: str, ref: str | None, path: str | None) -> dict[str, Any]:
+def location(target: str, ref: str | None, path: str | None, entry: str | None) -> dict[str, Any]:
     url = target if is_url(target) else str(Path(target).expanduser().resolve())
-    return {"url": url, "ref": ref, "path": path}
+    return {"url": url, "ref": ref, "path": path, "entry": entry}
 
 
-def draft(target: str, ref: str | None, path: str | None) -> dict[str, Any]:
+def draft(target: str, ref: str | None, path: str | None, entry: str | None) -> dict[str, Any]:
     """Like `location`, but a folder means its files as they are now, unless a ref is given."""
-    found = location(target, ref, path)
+    found = location(target, ref, path, entry)
     is_bare = all(Path(found["url"], name).exists() for name in ("HEAD", "objects", "refs"))
     return {**found, "uncommitted": not (ref or is_url(target) or is_bare)}

@@ -8,7 +8,7 @@ from typing import Annotated, Any, NoReturn
 from typer import Argument, Exit, Option, Typer
 
 from grafthost.cli import views
-from grafthost.cli.arguments import AsJson, Folder, Ref, draft, is_url
+from grafthost.cli.arguments import AsJson, Entry, Folder, Ref, draft, is_url
 from grafthost.cli.client import Client, Rejected, connect
 from grafthost.errors import GraftError, Unavailable
 
@@ -27,6 +27,7 @@ def run(
     ] = None,
     ref: Ref = None,
     path: Folder = None,
+    entry: Entry = None,
     as_json: AsJson = False,
 ) -> None:
     """Run an agent once. A folder runs as it is now, committed or not."""
@@ -37,10 +38,10 @@ def run(
     }
     with connect() as host:
         if _is_repo(host, target):
-            started = host.post("trials", repo=draft(target, ref, path), **event)
-        elif ref or path:
+            started = host.post("trials", repo=draft(target, ref, path, entry), **event)
+        elif ref or path or entry:
             raise GraftError(
-                "--ref and --path are for a folder or a URL, and not for a registered agent"
+                "--ref, --path and --entry are for a folder or a URL, not a registered agent"
             )
         else:
             started = host.post("agents", target, "runs", **event)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-from grafthost.settings import Deployment
+from grafthost.settings.models import Deployment
 
 
 @contextmanager

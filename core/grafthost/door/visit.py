@@ -3,16 +3,14 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from grafthost.concurrency import Background
-from grafthost.door.chat import ChatRequest
-from grafthost.door.models import DEFAULT, Json, Models
+from grafthost.door.models import Models
 from grafthost.errors import GraftError, Refused
 from grafthost.ledger.database import Ledger, add
-from grafthost.ledger.journal import Usage
 from grafthost.ledger.tables import Call
 
 # An agent may stop reading a stream just before the usage that ends it.
@@ -40,13 +38,21 @@ class Visit:
     _calls: Background = field(default_factory=Background)
     _entries: list[asyncio.Future[Call]] = field(default_factory=list)
 
-    def chat(self, body: Any, on_chunk: Callable[[Json], None]) -> asyncio.Task[Json]:
-        """Start a model call, which is journalled even if its caller goes away."""
+    def count_model_call(self) -> None:
         if self.calls_left <= 0:
-            self.trouble = Refused("the run has made all the model calls that it may")
-            raise self.trouble
+            raise Refused("the run has made all the model calls that it may")
         self.calls_left -= 1
-        return self._calls.start(self._chat(body, on_chunk))
+
+    def ask(
+        self, kind: str, request: Any, act: Callable[[Call], Awaitable[None]]
+    ) -> asyncio.Task[Call]:
+        """Have `act` fill in a call's response, and journal it even if its caller goes away.
+
+        A replay is given the call that the journal holds, and `act` is not run.
+        """
+        return self._calls.start(
+            self._ask(Call(owner=self.owner, epoch=self.epoch, kind=kind, request=request), act)
+        )
 
     def emit(self, text: str) -> None:
         if text:
@@ -58,26 +64,18 @@ class Visit:
         await self._calls.finish(GRACE_SECONDS)
         await asyncio.gather(*self._entries)
 
-    async def _chat(self, body: Any, on_chunk: Callable[[Json], None]) -> Json:
-        call = Call(owner=self.owner, epoch=self.epoch, kind="model", request=body)
+    async def _ask(self, call: Call, act: Callable[[Call], Awaitable[None]]) -> Call:
         began = time.monotonic()
         try:
-            request = ChatRequest.admit(body)
-            call.route = self.models.choose(request.model or self.model or DEFAULT)
-            call.usage = Usage().model_dump()  # unknown until the provider answers
-            sent = {**request.for_router(), "model": call.route["model"]}
-            reply = await self.models.complete(sent, on_chunk)
+            await act(call)
+            self.trouble = None
+            return call
         except GraftError as error:
             call.error, self.trouble = str(error), error
             raise
         except asyncio.CancelledError:
-            call.error = "the run ended before the model had answered"
+            call.error = "the run ended before the answer came"
             raise
-        else:
-            call.response, call.route = reply["response"], call.route | reply["route"]
-            call.usage, self.trouble = Usage(**reply["usage"]).model_dump(), None
-            completion: Json = reply["response"]
-            return completion
         finally:
             call.seconds = time.monotonic() - began
             # The answer need not wait for the disk: the visit's end does.

@@ -87,7 +87,7 @@ class Examiner:
             build, await sandbox.runtime(), testing=checkout, known_good=known_good
         )
         async with self._launcher.fresh(sandbox, Contents(build.checkouts, environment)) as worker:
-            job = {"job": "test", "package": index, "command": command}
+            job = {"job": "test", "index": index, "command": command}
             outcome = await worker.do(job, self._limits.test_seconds)
         log = outcome.log + (outcome.error.message if outcome.error else "")
         return Report(

@@ -103,6 +103,7 @@ class Agent(SQLModel, table=True):
     url: str
     ref: str | None = None
     path: str = ""
+    entry: str | None = None
     # False for a repo that was only tried with `graft run`: no fallback, parking or repair.
     registered: bool = True
     head: str | None = None

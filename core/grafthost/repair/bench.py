@@ -52,8 +52,8 @@ class Bench:
         """Let the model edit the copy, and return its account of what it did."""
         contents = await self._contents()
         assert contents.writable
-        package = contents.checkouts.index(contents.writable)
-        job = {"job": "repair", "package": package, "brief": brief, "steps": self.settings.steps}
+        index = contents.checkouts.index(contents.writable)
+        job = {"job": "repair", "index": index, "brief": brief, "steps": self.settings.steps}
         async with self.launcher.fresh(self.sandbox, contents) as worker:
             outcome = await worker.do(job, self.settings.seconds, visit)
         if outcome.error and visit.trouble:

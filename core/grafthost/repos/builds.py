@@ -15,6 +15,7 @@ from grafthost.repos import manifest
 from grafthost.repos.environments import Environment, Environments, Runtime, Unsatisfiable
 from grafthost.repos.failures import Broken, Failure, Kind
 from grafthost.repos.manifest import Manifest
+from grafthost.repos.options import Options
 from grafthost.repos.sources import Pin, Source
 from grafthost.repos.store import GitStore
 
@@ -44,7 +45,7 @@ class Build:
         return tuple(checkout.pin for checkout in self.checkouts)
 
     @property
-    def options(self) -> manifest.Options:
+    def options(self) -> Options:
         return self.checkouts[0].manifest.options
 
     @property
@@ -106,7 +107,7 @@ class Builder:
         requirements = ["pytest", *testing.manifest.dev_dependencies] if testing else []
         for checkout in build.checkouts:
             project = checkout.manifest.project
-            requirements += project.dependencies
+            requirements += [*project.dependencies, *checkout.manifest.implied_dependencies]
             if not SpecifierSet(project.requires_python).contains(runtime.version, True):
                 message = f"needs Python {project.requires_python}, but gets {runtime.version}"
                 raise Unavailable("python", f"{checkout.pin} {message}")
@@ -131,7 +132,7 @@ def _read_checkout(pin: Pin, tree: Path, is_skill: bool) -> Checkout:
     root = manifest.inside(tree, pin.source.path)
     if not root.is_dir():
         raise GraftError(f"there is no folder {pin.source.path!r}")
-    return Checkout(pin, tree, manifest.read(root, pin.source.short_name), is_skill)
+    return Checkout(pin, tree, manifest.read(root, pin.source, is_skill), is_skill)
 
 
 def _skills(agent: Checkout) -> list[Source]:

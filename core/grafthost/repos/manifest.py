@@ -7,10 +7,12 @@ from typing import Annotated, Any
 
 from packaging.dependency_groups import resolve_dependency_groups
 from packaging.specifiers import SpecifierSet
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from grafthost.errors import GraftError
-from grafthost.formats import Strict, read_toml, suggest, validate
+from grafthost.formats import read_toml, suggest, validate
+from grafthost.repos.options import Options
+from grafthost.repos.sources import Source
 
 FILE = "pyproject.toml"
 AGENTS, SKILLS = "grafthost.agents", "grafthost.skills"
@@ -20,17 +22,6 @@ _NAME = r"^[A-Za-z0-9]([A-Za-z0-9._-]{0,120}[A-Za-z0-9])?$"
 
 def _specifier(value: str) -> str:
     return str(SpecifierSet(value))
-
-
-class Options(Strict):
-    """The `[tool.graft]` table."""
-
-    model: str | None = None
-    skills: list[str] = Field([], max_length=64)
-    hosts: list[str] = []
-    secrets: list[str] = []
-    test: str | None = None
-    timeout: PositiveFloat | None = None
 
 
 class Project(BaseModel):
@@ -52,15 +43,17 @@ class Manifest(BaseModel):
     project: Project
     options: Options = Options()
     dev_dependencies: list[str] = []
+    # What the agent's format needs, though the repo does not say so.
+    implied_dependencies: list[str] = []
     pytest_settings: dict[str, Any] = {}
 
 
-def read(root: Path, default_name: str) -> Manifest:
+def read(root: Path, source: Source, is_skill: bool) -> Manifest:
     file = inside(root, FILE)
-    if not file.is_file() and not (root / "instructions.md").is_file():
+    if not (is_skill or source.entry or file.is_file() or (root / "instructions.md").is_file()):
         raise GraftError(f"there is neither a {FILE} nor an instructions.md")
     document = read_toml(file) if file.is_file() else {}
-    project = validate(Project, {"name": default_name} | _table(document, "project"), FILE)
+    project = validate(Project, {"name": source.short_name} | _table(document, "project"), FILE)
     _check_entry_points(project)
     tools = _table(document, "tool")
     return Manifest(

@@ -22,6 +22,7 @@ class Source(BaseModel):
     url: str
     ref: str | None = None  # None follows the remote's default branch
     path: str = ""
+    entry: str | None = None  # `module:object`, where the operator and not the repo names it
 
     @classmethod
     def of(cls, url: str, ref: str | None = None, path: str | None = None) -> Self:

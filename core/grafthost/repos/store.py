@@ -11,10 +11,12 @@ from grafthost.ledger.database import Ledger
 from grafthost.repos import remote
 from grafthost.repos.mirror import Mirror
 from grafthost.repos.sources import UNCOMMITTED, Pin, Source
+from grafthost.settings.git import GitSettings
 
 
 class GitStore:
-    def __init__(self, cache: Path, ledger: Ledger) -> None:
+    def __init__(self, cache: Path, ledger: Ledger, settings: GitSettings) -> None:
+        self._settings = settings
         self._cache = cache
         self._ledger = ledger
         self._checks: Shared[tuple[str, str | None]] = Shared()

@@ -122,6 +122,7 @@ class Box:
             "root": str(root),
             "import_roots": list(map(str, folders)),
             "is_skill": checkout.is_skill,
+            "manifest": checkout.manifest.model_dump(mode="json"),
         }
 
 

@@ -68,10 +68,11 @@ class Launcher:
         except BaseException:
             await worker.close()
             raise
-        if report.forkable:
-            return worker
-        await worker.close()
-        return await self.start(sandbox, replace(contents, preload=False))  # each run imports it
+        if not report.forkable:  # so each run imports it
+            await worker.close()
+            worker = await self.start(sandbox, replace(contents, preload=False))
+        worker.notes = report.notes
+        return worker
 
     @asynccontextmanager
     async def fresh(self, sandbox: Sandbox, contents: Contents) -> AsyncIterator[Worker]:

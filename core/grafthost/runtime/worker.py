@@ -31,6 +31,7 @@ class Report(BaseModel):
     """Anything that the parent says once repo code may have run in it."""
 
     failure: Fault | None = None
+    notes: list[str] = []
     forkable: bool = True
     exited: int | None = None
     code: int = Field(0, ge=-64, le=255)
@@ -41,6 +42,7 @@ class Worker:
         self.sandbox = sandbox
         self.pid = 0
         self.alive = True
+        self.notes: list[str] = []  # what the agent's author should know
         self._box = box
         self._limits = limits
         self._key = new_key()

@@ -27,10 +27,11 @@ class Location(Strict):
     url: Line
     ref: str | None = Field(None, max_length=255, pattern="^[^:]*$")
     path: str | None = Field(None, max_length=1024)
+    entry: str | None = Field(None, max_length=255, pattern=r"^[\w./-]+(:[\w.]+)?$")
 
     @property
     def source(self) -> Source:
-        return Source.of(self.url, self.ref, self.path)
+        return Source.of(self.url, self.ref, self.path).model_copy(update={"entry": self.entry})
 
 
 class Draft(Location):
@@ -87,6 +88,7 @@ class Agent(BaseModel):
     url: str
     ref: str | None
     path: str
+    entry: str | None
     head: str | None
     last_good: str | None
     problem: str | None

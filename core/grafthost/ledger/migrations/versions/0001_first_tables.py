@@ -15,6 +15,7 @@ def upgrade() -> None:
         sa.Column("url", sa.String(), nullable=False),
         sa.Column("ref", sa.String()),
         sa.Column("path", sa.String(), nullable=False),
+        sa.Column("entry", sa.String()),
         sa.Column("registered", sa.Boolean(), nullable=False),
         sa.Column("head", sa.String()),
         sa.Column("problem", sa.Text()),

@@ -3,11 +3,14 @@
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, field_validator
+from pydantic import PositiveFloat, PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from grafthost.errors import GraftError
 from grafthost.formats import Strict, read_toml, validate
+from grafthost.settings.git import GitSettings
+from grafthost.settings.models import ModelSettings
+from grafthost.settings.packages import PackageSettings
 
 
 class Limits(Strict):
@@ -31,31 +34,15 @@ class RepairSettings(Strict):
     seconds: PositiveFloat = 600
 
 
-class Deployment(BaseModel):
-    """One entry of LiteLLM's `model_list`."""
-
-    model_config = ConfigDict(extra="allow")
-
-    model_name: str
-    litellm_params: dict[str, Any]
-
-    @field_validator("litellm_params")
-    @classmethod
-    def _names_a_model(cls, params: dict[str, Any]) -> dict[str, Any]:
-        if not isinstance(params.get("model"), str):
-            raise ValueError('needs a model, such as model = "openai/gpt-4o-mini"')
-        return params
-
-
-class Settings(Strict, BaseSettings):
+class Settings(ModelSettings, BaseSettings):
     model_config = SettingsConfigDict(env_prefix="GRAFT_", env_nested_delimiter="__")
 
     database_url: str | None = None
     public_url: str | None = None
     sandbox: str = "auto"
     docker_base_image: str | None = None
-    model_list: list[Deployment] = []
-    router_settings: dict[str, Any] = {}
+    git: GitSettings = GitSettings()
+    packages: PackageSettings = PackageSettings()
     limits: Limits = Limits()
     repair: RepairSettings = RepairSettings()
 

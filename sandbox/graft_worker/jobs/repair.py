@@ -10,20 +10,20 @@ from typing import Any
 
 from graft_worker import loop
 from graft_worker.host import Host
-from graft_worker.plan import Package
+from graft_worker.jobs import Jobs
 
 COMMAND_SECONDS = 120
 MAX_COMMAND_OUTPUT = 10_000
 MAX_MATCHES = 200
 
 
-def repair(host: Host, package: Package, brief: str, steps: int) -> str:
+def perform(jobs: Jobs, key: str, index: int, brief: str, steps: int) -> str:
     """Work on the checkout, and return the model's account of what it did."""
-    os.chdir(package.root)
-    instructions = Path(__file__).with_name("repairer.md").read_text("utf-8")
+    os.chdir(jobs.plan.packages[index].root)
+    instructions = Path(__file__).with_suffix(".md").read_text("utf-8")
     messages = [{"role": "system", "content": instructions}, {"role": "user", "content": brief}]
     tools: list[Callable[..., Any]] = [list_files, read_file, search, edit_file, write_file, run]
-    return loop.converse(host.chat, messages, tools, steps)
+    return loop.converse(Host(key, jobs.plan.data_dir).chat, messages, tools, steps)
 
 
 def list_files() -> list[str]:

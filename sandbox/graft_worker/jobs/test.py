@@ -8,10 +8,11 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from graft_worker.plan import Package
+from graft_worker.jobs import Jobs
 
 
-def run_tests(package: Package, command: str) -> dict[str, Any]:
+def perform(jobs: Jobs, key: str, index: int, command: str) -> dict[str, Any]:
+    package = jobs.plan.packages[index]
     # In a copy, since tests may write beside themselves.
     copy = Path(tempfile.mkdtemp(), package.name)
     shutil.copytree(package.root, copy, symlinks=True)

@@ -1,0 +1,42 @@
+"""What every route at the door does with a request."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from starlette.requests import Request
+
+from grafthost.door.models import Json
+from grafthost.door.visit import Visit
+from grafthost.errors import GraftError
+from grafthost.formats import parse_json
+from grafthost.ledger.tables import Call
+
+# Given the key and the connection's two ports, finds whose call it is, or raises.
+Identify = Callable[[str, int, int], Awaitable[Visit]]
+
+
+async def result(call: asyncio.Task[Call]) -> Any:
+    await asyncio.wait([call])
+    if call.cancelled():
+        raise GraftError("the run has ended")
+    return call.result().response
+
+
+async def visit_of(request: Request) -> Visit:
+    assert request.client
+    key = request.headers.get("authorization", "").removeprefix("Bearer ")
+    identify: Identify = request.app.state.identify
+    return await identify(key, request.client.port, request.scope["server"][1])
+
+
+async def admit(request: Request) -> tuple[Visit, Json]:
+    visit = await visit_of(request)
+    body = parse_json(await request.body(), "the request")
+    if not isinstance(body, dict):
+        raise GraftError("the request must be a JSON object")
+    return visit, body
+
+
+def describe(error: Exception) -> Json:
+    return {"error": {"message": str(error), "type": getattr(error, "kind", "invalid")}}

@@ -1,0 +1,7 @@
+"""The `[git]` table."""
+
+from grafthost.formats import Strict
+
+
+class GitSettings(Strict):
+    pass

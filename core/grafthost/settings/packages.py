@@ -1,0 +1,7 @@
+"""The `[packages]` table."""
+
+from grafthost.formats import Strict
+
+
+class PackageSettings(Strict):
+    pass
