@@ -35,6 +35,7 @@ def serve(box: Path) -> NoReturn:
     _send(control, {"started": True})
     welcome, (log,) = _receive(control)
     fork.redirect_output(log)
+    os.environ.update(plan.variables)
     clients.point_at_door(door_port, welcome["key"])
     _make_importable(plan)
 

@@ -26,6 +26,7 @@ class Plan:
     preload: bool
     memory_bytes: int
     door_port: int | None  # None where the worker has a network of its own to listen on
+    variables: dict[str, str]
 
     @classmethod
     def read(cls, box: Path) -> "Plan":
@@ -47,6 +48,7 @@ class Plan:
             preload=told["preload"],
             memory_bytes=told["memory_bytes"],
             door_port=told["door_port"],
+            variables=told["variables"],
         )
 
     def shorten(self, text: str) -> str:

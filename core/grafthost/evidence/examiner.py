@@ -15,7 +15,7 @@ from grafthost.repos import manifest
 from grafthost.repos.builds import Build, Builder, Checkout
 from grafthost.repos.failures import Broken, Failure
 from grafthost.repos.sources import Release, Source
-from grafthost.runtime.boxes import Contents
+from grafthost.runtime.boxes import NO_PROVISIONS, Contents, Provisions
 from grafthost.runtime.launcher import Launcher
 from grafthost.runtime.sandboxes.base import Sandbox
 from grafthost.settings import Limits
@@ -69,16 +69,26 @@ class Examiner:
         self._limits = limits
 
     async def load(
-        self, build: Build, known_good: Sequence[str] = (), sandbox: Sandbox | None = None
+        self,
+        build: Build,
+        known_good: Sequence[str] = (),
+        sandbox: Sandbox | None = None,
+        provisions: Provisions = NO_PROVISIONS,
     ) -> None:
         """Raises `Broken` unless the build loads. The sandbox is by default the serving one."""
         sandbox = sandbox or await self._launcher.for_agents()
         runtime = await sandbox.runtime()
         environment = await self._builder.environment(build, runtime, known_good=known_good)
-        contents = Contents(build.checkouts, environment, preload=True)
+        contents = Contents(build.checkouts, environment, preload=True).given(provisions)
         await (await self._launcher.start(sandbox, contents)).close()
 
-    async def test(self, build: Build, source: Source, known_good: Sequence[str] = ()) -> Report:
+    async def test(
+        self,
+        build: Build,
+        source: Source,
+        known_good: Sequence[str] = (),
+        provisions: Provisions = NO_PROVISIONS,
+    ) -> Report:
         sandbox = await self._launcher.for_agents()
         index = build.index_of(source)
         checkout = build.checkouts[index]
@@ -86,7 +96,8 @@ class Examiner:
         environment = await self._builder.environment(
             build, await sandbox.runtime(), testing=checkout, known_good=known_good
         )
-        async with self._launcher.fresh(sandbox, Contents(build.checkouts, environment)) as worker:
+        contents = Contents(build.checkouts, environment).given(provisions)
+        async with self._launcher.fresh(sandbox, contents) as worker:
             job = {"job": "test", "index": index, "command": command}
             outcome = await worker.do(job, self._limits.test_seconds)
         log = outcome.log + (outcome.error.message if outcome.error else "")
@@ -97,7 +108,9 @@ class Examiner:
             **_read_results(outcome.output),
         )
 
-    async def baseline(self, failure: Failure, last_good: Release | None) -> Baseline:
+    async def baseline(
+        self, failure: Failure, last_good: Release | None, provisions: Provisions = NO_PROVISIONS
+    ) -> Baseline:
         """The tests at the last good commit, or with none, at the broken one."""
         source = failure.origin.source
         usable = last_good if last_good and last_good.pin_of(source) else Release(pins=failure.pins)
@@ -108,25 +121,30 @@ class Examiner:
                 build = await self._builder.as_pinned(pins)
                 found.test_settings = _test_settings(build.checkouts[build.index_of(source)])
                 if pins is usable.pins and found.report is None:
-                    found.report = await self.test(build, source, found.known_good)
+                    found.report = await self.test(build, source, found.known_good, provisions)
         return found
 
-    async def verify(self, failure: Failure, commit: str, baseline: Baseline) -> Evidence:
+    async def verify(
+        self,
+        failure: Failure,
+        commit: str,
+        baseline: Baseline,
+        provisions: Provisions = NO_PROVISIONS,
+    ) -> Evidence:
         """Does this commit, in place of the broken one, load, with its tests no worse?"""
         origin = failure.origin
         evidence = Evidence(sandbox=(await self._launcher.for_agents()).name, loads=False)
         mirror = self._builder.git.mirror(origin.source.url)
         try:
-            await self.load(
-                await self._builder.as_pinned(failure.pins_with(commit)), baseline.known_good
-            )
+            patched = await self._builder.as_pinned(failure.pins_with(commit))
+            await self.load(patched, baseline.known_good, provisions=provisions)
             evidence.loads = True
             with_old_tests = await asyncio.to_thread(
                 mirror.blend, commit, origin.commit, lambda path: _is_test_of(origin.source, path)
             )
             pins = failure.pins_with(with_old_tests)
             build = await self._builder.as_pinned(pins)
-            report = await self.test(build, origin.source, baseline.known_good)
+            report = await self.test(build, origin.source, baseline.known_good, provisions)
         except Broken as error:
             evidence.objections.append(
                 f"{error.failure.message}\n{error.failure.traceback}".strip()

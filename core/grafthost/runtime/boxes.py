@@ -6,9 +6,10 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 from grafthost import paths
 from grafthost.folders import build_once, digest
@@ -17,6 +18,17 @@ from grafthost.repos.environments import Environment, Runtime
 from grafthost.repos.manifest import AGENTS, SKILLS
 from grafthost.runtime.sandboxes.base import Mount, Sandbox, Spec
 from grafthost.settings import Limits
+
+
+@dataclass(frozen=True)
+class Provisions:
+    """What the operator's grants add to a worker. Other provisions mean another worker."""
+
+    variables: tuple[tuple[str, str], ...] = ()
+    files: tuple[tuple[str, bytes], ...] = ()
+
+
+NO_PROVISIONS = Provisions()
 
 
 @dataclass(frozen=True)
@@ -29,6 +41,12 @@ class Contents:
     writable: Checkout | None = None
     preload: bool = False
     runs: int = 1
+    # "{box}" in a value stands for the folder in which the worker finds `files`.
+    variables: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, bytes] = field(default_factory=dict)
+
+    def given(self, provisions: Provisions) -> Self:
+        return replace(self, variables=dict(provisions.variables), files=dict(provisions.files))
 
 
 @dataclass
@@ -70,6 +88,15 @@ class Box:
             python = f"{sandbox.locate(mounts[-1])}/bin/python"
             programs = f"{Path(python).parent}:{programs}"
 
+        own = {
+            "PATH": programs,
+            "PYTHONPATH": sandbox.locate(worker),
+            "PYTHONDONTWRITEBYTECODE": "1",
+            "PYTHONUNBUFFERED": "1",
+            "HOME": sandbox.locate(scratch),
+            "LANG": "C.UTF-8",
+            "USER": "agent",
+        }
         plan = {
             "packages": [
                 self._describe(checkout, Path(sandbox.locate(tree)))
@@ -80,21 +107,23 @@ class Box:
             "preload": contents.preload,
             "memory_bytes": limits.memory_mb << 20,
             "door_port": door_port,
+            # Set from inside: the program that starts a sandbox is not confined, and would obey
+            # a variable such as LD_PRELOAD.
+            "variables": {
+                name: value.replace("{box}", sandbox.locate(box))
+                for name, value in contents.variables.items()
+                if name not in own
+            },
         }
+        for name, content in contents.files.items():
+            (box.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (box.folder / name).write_bytes(content)
         (box.folder / "plan.json").write_text(json.dumps(plan))
         for mount in (box, *(mount for mount in mounts if mount.writable)):
             _give(mount.folder, sandbox.uid)
         return Spec(
             command=[python, "-s", "-m", "graft_worker", sandbox.locate(box)],
-            environment={
-                "PATH": programs,
-                "PYTHONPATH": sandbox.locate(worker),
-                "PYTHONDONTWRITEBYTECODE": "1",
-                "PYTHONUNBUFFERED": "1",
-                "HOME": sandbox.locate(scratch),
-                "LANG": "C.UTF-8",
-                "USER": "agent",
-            },
+            environment=own,
             mounts=mounts,
             runtime=runtime,
             limits=limits,

@@ -12,7 +12,7 @@ from grafthost.door.visit import Visit
 from grafthost.repos.builds import Build, Builder
 from grafthost.repos.failures import Broken, Failure
 from grafthost.repos.sources import Pin, Release
-from grafthost.runtime.boxes import Contents
+from grafthost.runtime.boxes import NO_PROVISIONS, Contents, Provisions
 from grafthost.runtime.forks import Outcome
 from grafthost.runtime.launcher import Launcher
 from grafthost.runtime.worker import Worker
@@ -22,7 +22,7 @@ from grafthost.settings import Limits
 REMEMBER_FAILURE_SECONDS = 600
 # Long enough for a worker to get from `load` to `run`.
 HANDOVER_SECONDS = 5
-Key = tuple[str, tuple[Pin, ...]]
+Key = tuple[str, tuple[Pin, ...], Provisions]
 
 
 @dataclass
@@ -50,8 +50,14 @@ class Pool:
         self._failures: dict[Key, tuple[Failure, float]] = {}
         self._loading: Shared[Loaded] = Shared()
 
-    async def load(self, agent_id: str, build: Build, known_good: Sequence[str] = ()) -> Loaded:
-        key = (agent_id, build.pins)
+    async def load(
+        self,
+        agent_id: str,
+        build: Build,
+        known_good: Sequence[str] = (),
+        provisions: Provisions = NO_PROVISIONS,
+    ) -> Loaded:
+        key = (agent_id, build.pins, provisions)
         if key in self._failures:
             raise Broken(self._failures[key][0])
         loaded = self._warm.get(key)
@@ -75,8 +81,9 @@ class Pool:
         await asyncio.gather(*evicted)
 
     async def _start(self, key: Key, build: Build, known_good: Sequence[str]) -> Loaded:
+        agent_id, _, provisions = key
         sandbox = await self._launcher.for_agents()
-        data_dir = self._data / key[0]
+        data_dir = self._data / agent_id
         data_dir.mkdir(parents=True, exist_ok=True)
         try:
             runtime = await sandbox.runtime()
@@ -88,7 +95,7 @@ class Pool:
                 preload=True,
                 runs=self._limits.concurrent_runs,
             )
-            worker = await self._launcher.start(sandbox, contents)
+            worker = await self._launcher.start(sandbox, contents.given(provisions))
         except Broken as error:
             self._failures[key] = error.failure, time.monotonic() + REMEMBER_FAILURE_SECONDS
             raise
