@@ -16,6 +16,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from grafthost.concurrency import Shared
 from grafthost.errors import GraftError, Unavailable
 from grafthost.folders import build_once, digest
+from grafthost.settings.packages import PackageSettings
 
 # Unpinned, so that the repo's own pins win.
 WORKER_NEEDS = ("pluggy", "importlib-metadata", "pydantic")
@@ -50,7 +51,8 @@ class Environment:
 
 
 class Environments:
-    def __init__(self, cache: Path) -> None:
+    def __init__(self, cache: Path, settings: PackageSettings | None = None) -> None:
+        self.settings = settings or PackageSettings()
         self._folder = cache / "environments"
         self._building: Shared[Path] = Shared()
 
