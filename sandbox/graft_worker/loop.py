@@ -1,5 +1,6 @@
 """The tool loop. Declarative agents, `host.ask` and the repairer all use this one."""
 
+import json
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     from graft_worker.host import Event, Host
 
 DEFAULT_STEPS = 25
+MAX_THREAD_CHARACTERS = 200_000
 
 
 def answer(
@@ -17,6 +19,9 @@ def answer(
     event: "Event",
     host: "Host",
     tools: Sequence[Callable[..., Any]],
+    *,
+    tool_calls: int | None = None,
+    stream: bool = True,
     **options: Any,
 ) -> str:
     """One turn of an agent that is only instructions and tools. Its thread is remembered."""
@@ -26,8 +31,8 @@ def answer(
         *(earlier if isinstance(earlier, list) else []),
         {"role": "user", "content": event.as_prompt()},
     ]
-    reply = converse(host.chat, messages, tools, **options)
-    host.memory.save_thread(messages[1:])
+    reply = converse(host.chat, messages, tools, tool_calls=tool_calls, stream=stream, **options)
+    host.memory.save_thread(newest_turns(messages[1:]))
     return reply
 
 
@@ -36,18 +41,45 @@ def converse(
     messages: list[dict[str, Any]],
     tools: Sequence[Callable[..., Any]],
     steps: int = DEFAULT_STEPS,
+    tool_calls: int | None = None,
     **options: Any,
 ) -> str:
     """Let the model call tools until it answers in words. `messages` grows as it does."""
     toolbox = Toolbox(tools)
     if tools:
         options["tools"] = toolbox.schemas
+    calls = 0
     for _ in range(steps):
         reply = chat(messages, **options)["choices"][0]["message"]
         messages.append(reply)
         if not reply.get("tool_calls"):
             return reply.get("content") or reply.get("refusal") or ""
+        calls += len(reply["tool_calls"])
+        if tool_calls is not None and calls > tool_calls:
+            raise OutOfSteps(f"the model asked for more tool calls than the limit of {tool_calls}")
         for call in reply["tool_calls"]:
             result = toolbox.call(call["function"]["name"], call["function"]["arguments"])
             messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
     raise OutOfSteps(f"the model was still calling tools after {steps} steps")
+
+
+def newest_turns(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """As much of a thread as is kept. Whole turns go, so no tool result loses its call."""
+    turns: list[list[dict[str, Any]]] = []
+    for message in messages:
+        if message["role"] == "user" or not turns:
+            turns.append([])
+        turns[-1].append(message)
+    kept: list[dict[str, Any]] = []
+    room = MAX_THREAD_CHARACTERS
+    for turn in reversed(turns):
+        if _size(turn) > room:  # its question and its answer may still fit
+            turn = [each for each in turn if each["role"] != "tool" and not each.get("tool_calls")]
+        if (room := room - _size(turn)) < 0:
+            break
+        kept[:0] = turn
+    return kept
+
+
+def _size(turn: list[dict[str, Any]]) -> int:
+    return len(json.dumps(turn, ensure_ascii=False))

@@ -1,62 +1,89 @@
-"""Typed Python callables, offered to a model as tools."""
+"""Tools for a model to call: typed Python callables, and those that skills make at run time."""
 
 import functools
 import inspect
 import json
+import re
 import traceback
-import typing
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from graft_worker.awaiting import settle
 from graft_worker.failures import DoorError
+from graft_worker.signatures import Signature, innermost
 
 MAX_RESULT = 100_000
+MAX_NAME = 64
 
 
 class Tool:
-    def __init__(self, function: Callable[..., Any]) -> None:
-        import pydantic  # only agents with tools pay for it
+    """All that the tool loop or a framework needs. Code may call it with keywords too."""
 
-        self.function = function
-        self.name: str = function.__name__
-        hints = typing.get_type_hints(function, include_extras=True)
-        self.parameters = [
-            parameter
-            for parameter in inspect.signature(function).parameters.values()
-            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-        ]
-        # Aliased, so that a parameter may share its name with one of BaseModel's attributes.
-        fields: dict[str, Any] = {
-            f"field_{each.name}": (
-                hints.get(each.name, Any),
-                pydantic.Field(
-                    ... if each.default is each.empty else each.default, alias=each.name
-                ),
-            )
-            for each in self.parameters
-        }
-        self.arguments = pydantic.create_model(self.name, **fields)
-        # The repo's pin wins, and it may be pydantic 1.
-        json_schema = getattr(self.arguments, "model_json_schema", None) or self.arguments.schema
-        self.schema = {
-            "type": "function",
-            "function": {
-                "name": self.name,
-                "description": inspect.getdoc(function) or "",
-                "parameters": json_schema(),
-            },
-        }
+    def __init__(
+        self,
+        name: str,
+        description: str,
+        parameters: dict[str, Any],
+        call: Callable[[dict[str, Any]], Any],
+    ) -> None:
+        self.name = self.__name__ = tool_name(name)
+        self.description = self.__doc__ = description
+        self.parameters = parameters  # a JSON schema
+        self.call = call
 
-    def call(self, arguments: str) -> Any:
-        checked = self.arguments(**json.loads(arguments or "{}"))
-        values = {each.name: getattr(checked, f"field_{each.name}") for each in self.parameters}
-        positional = [values.pop(p.name) for p in self.parameters if p.kind is p.POSITIONAL_ONLY]
-        return settle(self.function(*positional, **values))
+    def __call__(self, /, **arguments: Any) -> Any:
+        return self.call(arguments)
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        """In OpenAI's shape."""
+        told = {"name": self.name, "description": self.description, "parameters": self.parameters}
+        return {"type": "function", "function": told}
+
+    def reply(self, arguments: dict[str, Any] | str | None) -> str:
+        """The result as text. Errors go to the model too, which can often mend them."""
+        try:
+            text = _as_text(self.call(_as_object(arguments)))
+        except DoorError:
+            raise
+        except (Exception, SystemExit) as error:  # noqa: BLE001 - tools are repo code
+            traceback.print_exc()
+            text = f"Error: {type(error).__name__}: {error}"
+        if len(text) > MAX_RESULT:
+            text = f"{text[:MAX_RESULT]}\n[cut: {len(text) - MAX_RESULT} more characters]"
+        return text.encode(errors="replace").decode()  # a lone surrogate would not pass the door
+
+
+def tool_name(wanted: str) -> str:
+    """The nearest name that providers accept."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", wanted)[:MAX_NAME]
+
+
+def tool_for(function: Callable[..., Any]) -> Tool:
+    if isinstance(function, Tool):
+        return function
+    try:
+        hash(function)
+    except TypeError:  # such as an instance of a dataclass
+        return _describe(function)
+    return _described(function)
+
+
+def _describe(function: Callable[..., Any]) -> Tool:
+    signature = Signature(function)
+    named = function if hasattr(function, "__name__") else innermost(function)
+
+    def call(arguments: dict[str, Any]) -> Any:
+        positional, keywords = signature.bind(arguments)
+        result = function(*positional, **keywords)
+        return settle(_gather(result) if inspect.isasyncgen(result) else result)
+
+    name = getattr(named, "__name__", type(named).__name__)
+    return Tool(name, inspect.getdoc(named) or "", signature.schema, call)
 
 
 # The warm parent fills this cache, so that no run builds a schema.
-tool_for = functools.cache(Tool)
+_described = functools.cache(_describe)
 
 
 class Toolbox:
@@ -64,20 +91,21 @@ class Toolbox:
         self.tools = {tool.name: tool for tool in map(tool_for, functions)}
         self.schemas = [tool.schema for tool in self.tools.values()]
 
-    def call(self, name: str, arguments: str) -> str:
-        """The tool's result as text. Its errors go to the model too, which can often mend them."""
+    def call(self, name: str, arguments: dict[str, Any] | str | None) -> str:
         if name not in self.tools:
             return f"Error: there is no tool {name!r}. The tools are: {', '.join(self.tools)}."
-        try:
-            text = _as_text(self.tools[name].call(arguments))
-        except DoorError:
-            raise
-        except Exception as error:  # noqa: BLE001 - tools are repo code
-            traceback.print_exc()
-            text = f"Error: {type(error).__name__}: {error}"
-        if len(text) > MAX_RESULT:
-            return f"{text[:MAX_RESULT]}\n[cut: {len(text) - MAX_RESULT} more characters]"
-        return text
+        return self.tools[name].reply(arguments)
+
+
+async def _gather(generator: Any) -> list[Any]:
+    return [each async for each in generator]
+
+
+def _as_object(arguments: dict[str, Any] | str | None) -> dict[str, Any]:
+    given = json.loads(arguments.strip() or "{}") if isinstance(arguments, str) else arguments
+    if not isinstance(given, dict | None):
+        raise TypeError("the arguments must be a JSON object")
+    return given or {}
 
 
 def _as_text(result: Any) -> str:
@@ -87,4 +115,6 @@ def _as_text(result: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
-    return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json")
+    return list(value) if isinstance(value, Iterator | set | frozenset) else str(value)
