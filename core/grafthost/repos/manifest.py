@@ -1,6 +1,7 @@
 """What a repo says about itself. Reading it runs none of the repo's code."""
 
 import os
+import posixpath
 import re
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,6 +12,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from grafthost.errors import GraftError
 from grafthost.formats import read_toml, suggest, validate
+from grafthost.repos import conventions
+from grafthost.repos.conventions import Convention
+from grafthost.repos.conventions.base import inside as inside
 from grafthost.repos.options import Options
 from grafthost.repos.sources import Source
 
@@ -46,30 +50,70 @@ class Manifest(BaseModel):
     # What the agent's format needs, though the repo does not say so.
     implied_dependencies: list[str] = []
     pytest_settings: dict[str, Any] = {}
+    # What runs in place of the entry points: `module:object` or `path/file.py:object`.
+    entry: str | None = None
+    convention: Convention | None = None
+    has_skill_folders: bool = False
 
 
 def read(root: Path, source: Source, is_skill: bool) -> Manifest:
     file = inside(root, FILE)
-    if not (is_skill or source.entry or file.is_file() or (root / "instructions.md").is_file()):
-        raise GraftError(f"there is neither a {FILE} nor an instructions.md")
     document = read_toml(file) if file.is_file() else {}
-    project = validate(Project, {"name": source.short_name} | _table(document, "project"), FILE)
-    _check_entry_points(project)
     tools = _table(document, "tool")
+    declared = {"name": source.short_name} | _poetry(tools) | _table(document, "project")
+    project = validate(Project, declared, FILE)
+    _check_entry_points(project)
+    options = validate(Options, _table(tools, "graft"), f"{FILE}, [tool.graft]")
+    is_foreign = not is_skill and (
+        source.entry or not project.entry_points.keys() & {AGENTS, SKILLS}
+    )
+    convention = conventions.find(root, source) if is_foreign else None
+    entry = convention.entry if convention else source.entry
+    has_skill_folders = any("skill.md" in map(str.lower, files) for _, _, files in os.walk(root))
+    has_manifest = file.is_file() or (root / "instructions.md").is_file()
+    if not (is_skill or entry or has_manifest or has_skill_folders):
+        raise GraftError(
+            f"there is neither a {FILE} nor an instructions.md, nor another host's manifest; "
+            "name the agent with --entry module:object"
+        )
+    options = options.over(convention.options) if convention else options
     return Manifest(
         project=project,
-        options=validate(Options, _table(tools, "graft"), f"{FILE}, [tool.graft]"),
+        options=options,
         pytest_settings=_table(tools, "pytest"),
         dev_dependencies=_dev_dependencies(project, _table(document, "dependency-groups")),
+        implied_dependencies=[
+            *(convention.dependencies if convention else ()),
+            *(["pyyaml"] if has_skill_folders else ()),
+            *(["mcp"] if any(server.command for server in options.mcp.values()) else ()),
+        ],
+        entry=entry and _checked_entry(entry),
+        convention=convention,
+        has_skill_folders=has_skill_folders,
     )
 
 
-def inside(root: Path, name: str) -> Path:
-    """A path for the host to read, which no link in the repo has led out of it."""
-    path = Path(os.path.realpath(root / name))
-    if not path.is_relative_to(root):
-        raise GraftError(f"{name} is a link that leaves the repo")
-    return path
+def _poetry(tools: dict[str, Any]) -> dict[str, Any]:
+    """What `[tool.poetry]` says in place of `[project]`."""
+    poetry = _table(tools, "poetry")
+    keys = {"name": "name", "version": "version", "plugins": "entry-points"}
+    found = {ours: poetry[theirs] for theirs, ours in keys.items() if theirs in poetry}
+    if isinstance(found.get("name"), str):  # Poetry allows spaces
+        found["name"] = "-".join(found["name"].split())
+    return found
+
+
+def _checked_entry(entry: str) -> str:
+    place, colon, name = entry.strip().replace("\\", "/").partition(":")
+    if place.endswith(".py"):
+        place = posixpath.normpath(place)
+        fits = not place.startswith(("/", "../"))
+    else:
+        fits = bool(re.fullmatch(r"\w+(\.\w+)*", place))
+    if not fits or (colon and not re.fullmatch(r"\w+(\.\w+)*", name)):
+        shape = '"module:object", or "path/file.py:object" inside the repo'
+        raise GraftError(f"the entry {entry!r} must read {shape}")
+    return place + colon + name
 
 
 def _table(parent: dict[str, Any], key: str) -> dict[str, Any]:

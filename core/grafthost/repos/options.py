@@ -1,10 +1,23 @@
 """What an agent asks of the host, whichever format it asks in."""
 
-from typing import Self
+import re
+from typing import Annotated, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
 
-from grafthost.formats import Strict
+from grafthost.formats import Strict, suggest
+
+_EVENT_FIELDS = ("id", "source", "type", "text", "payload", "thread")
+
+
+def _event_path(path: str) -> str:
+    if path not in _EVENT_FIELDS and not re.fullmatch(r"payload(\.[^.]+)+", path):
+        advice = suggest(path.partition(".")[0], _EVENT_FIELDS)
+        raise ValueError(f"an event has no {path!r}; {advice}")
+    return path
+
+
+EventPath = Annotated[str, AfterValidator(_event_path)]
 
 
 class McpServer(Strict):
@@ -37,7 +50,7 @@ class Options(Strict):
     mcp: dict[str, McpServer] = Field({}, max_length=64)
     schedules: list[Schedule] = Field([], max_length=64)
     # The agent's input, by key: `text`, `payload`, `payload.issue.title` and so on.
-    input: dict[str, str] = {}
+    input: dict[str, EventPath] = {}
     test: str | None = None
     # These can only tighten the host's limits.
     timeout: PositiveFloat | None = None
@@ -48,3 +61,13 @@ class Options(Strict):
     secrets: list[str] = []
     variables: list[str] = []
     agents: list[str] = []
+
+    def over(self, defaults: Self) -> Self:
+        """These options on top of those that another format gave. Lists and tables add up."""
+        merged = dict(defaults)
+        for name in self.model_fields_set:
+            ours, theirs = getattr(self, name), merged[name]
+            if isinstance(ours, list):
+                ours = [*theirs, *(each for each in ours if each not in theirs)]
+            merged[name] = theirs | ours if isinstance(ours, dict) else ours
+        return type(self)(**merged)
