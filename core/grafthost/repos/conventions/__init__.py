@@ -10,7 +10,7 @@ __all__ = ["Convention", "find"]
 
 
 def find(root: Path, source: Source) -> Convention | None:
-    for format in (commandcenter, langgraph, adk):
-        if convention := format.read(root, source):
+    for read in (commandcenter.read, langgraph.read, adk.read):
+        if convention := read(root, source):
             return convention
     return None
