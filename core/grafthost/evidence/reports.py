@@ -25,7 +25,8 @@ _TEST_FILES = (
 
 def is_test_file(path: str) -> bool:
     file = PurePosixPath(path)
-    return bool(_TEST_FOLDERS.intersection(file.parts)) or any(map(file.match, _TEST_FILES))
+    in_folder = _TEST_FOLDERS.intersection(file.parts) or file.is_relative_to("evals")
+    return bool(in_folder) or any(map(file.match, _TEST_FILES))
 
 
 def read_junit(report: str) -> dict[str, Result]:

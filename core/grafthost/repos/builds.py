@@ -112,7 +112,7 @@ class Builder:
                 message = f"needs Python {project.requires_python}, but gets {runtime.version}"
                 raise Unavailable("python", f"{checkout.pin} {message}")
         # These are checked out, and a stranger may own the same name on the index.
-        provided = {checkout.name for checkout in build.checkouts}
+        provided = {"grafthost", *(checkout.name for checkout in build.checkouts)}
         needed = [each for each in requirements if _name(each) not in provided]
         try:
             return await self._environments.provide(runtime, needed, known_good)

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from grafthost import paths
 from grafthost.folders import build_once, digest
@@ -99,7 +99,7 @@ class Box:
         }
         plan = {
             "packages": [
-                self._describe(checkout, Path(sandbox.locate(tree)))
+                describe(checkout, Path(sandbox.locate(tree)), box.folder / "metadata")
                 for checkout, tree in zip(contents.checkouts, trees, strict=True)
             ],
             "scratch": sandbox.locate(scratch),
@@ -131,28 +131,29 @@ class Box:
             door_port=door_port,
         )
 
-    def _describe(self, checkout: Checkout, tree: Path) -> dict[str, object]:
-        """A bare checkout has no metadata, so write the little that entry points need."""
-        project = checkout.manifest.project
-        name = f"{checkout.name.replace('-', '_')}-{project.version}.dist-info"
-        info = self.folder / "box" / "metadata" / name
-        info.mkdir()
-        metadata = f"Metadata-Version: 2.1\nName: {project.name}\nVersion: {project.version}\n"
-        (info / "METADATA").write_text(metadata, "utf-8")
-        lines = []
-        for group in (AGENTS, SKILLS):
-            members = project.entry_points.get(group, {})
-            lines += [f"[{group}]", *(f"{name} = {value}" for name, value in members.items())]
-        (info / "entry_points.txt").write_text("\n".join(lines), "utf-8")
-        root = tree / checkout.pin.source.path
-        folders = [root / "src", root] if (checkout.root / "src").is_dir() else [root]
-        return {
-            "name": checkout.name,
-            "root": str(root),
-            "import_roots": list(map(str, folders)),
-            "is_skill": checkout.is_skill,
-            "manifest": checkout.manifest.model_dump(mode="json"),
-        }
+
+def describe(checkout: Checkout, tree: Path, metadata: Path) -> dict[str, Any]:
+    """A bare checkout has no metadata, so write the little that entry points need."""
+    project = checkout.manifest.project
+    name = f"{checkout.name.replace('-', '_')}-{project.version}.dist-info"
+    info = metadata / name
+    info.mkdir()
+    fields = f"Metadata-Version: 2.1\nName: {project.name}\nVersion: {project.version}\n"
+    (info / "METADATA").write_text(fields, "utf-8")
+    lines = []
+    for group in (AGENTS, SKILLS):
+        members = project.entry_points.get(group, {})
+        lines += [f"[{group}]", *(f"{name} = {value}" for name, value in members.items())]
+    (info / "entry_points.txt").write_text("\n".join(lines), "utf-8")
+    root = tree / checkout.pin.source.path
+    folders = [root / "src", root] if (checkout.root / "src").is_dir() else [root]
+    return {
+        "name": checkout.name,
+        "root": str(root),
+        "import_roots": list(map(str, folders)),
+        "is_skill": checkout.is_skill,
+        "manifest": checkout.manifest.model_dump(mode="json"),
+    }
 
 
 def _give(folder: Path, uid: int) -> None:
