@@ -108,7 +108,7 @@ def test_a_provider_failure_starts_no_repair_and_leaks_no_key(chatter, provider,
 @pytest.mark.parametrize(
     ("request_", "cause"),
     [
-        ({"model": "gpt-9"}, 'model_name = "gpt-9"'),
+        ({"model": "gpt-9"}, '[model_map]\n"gpt-9" = "balanced"'),
         ({"model": "keyless"}, "needs NOT_SET_ANYWHERE"),
         ({"api_base": "http://127.0.0.1:1"}, "does not pass api_base"),
         ({"mock_response": "x"}, "does not pass mock_response"),

@@ -1,4 +1,4 @@
-"""A scripted model provider: a real HTTP server that speaks OpenAI's chat API."""
+"""A scripted model provider: a real HTTP server that speaks OpenAI's chat and embedding APIs."""
 
 import json
 import threading
@@ -14,6 +14,19 @@ class Failure:
     message: str = "scripted failure"
 
 
+@dataclass
+class Verbatim:
+    """An answer in some other provider's API: a body, or a list of events."""
+
+    body: dict | list
+
+
+def calls(*replies):
+    """Several `call(…)` in one reply."""
+    made = [reply["tool_calls"][0] for reply in replies]
+    return {"tool_calls": [each | {"index": n, "id": f"call_{n}"} for n, each in enumerate(made)]}
+
+
 def call(tool, **arguments):
     function = {"name": tool, "arguments": json.dumps(arguments)}
     return {
@@ -26,7 +39,7 @@ def echo(request):
 
 
 class Provider(ThreadingHTTPServer):
-    """`script` maps a request to text, to `call(…)` or to a `Failure`."""
+    """`script` maps a request to text, to a message such as `call(…)`, or to a `Failure`."""
 
     request_queue_size = 128
 
@@ -61,6 +74,16 @@ class Provider(ThreadingHTTPServer):
         self.server_close()
 
 
+def _embeddings(request):
+    """Each text's vector is its length and a half."""
+    data = [
+        {"object": "embedding", "index": index, "embedding": [float(len(text)), 0.5]}
+        for index, text in enumerate(request["input"])
+    ]
+    usage = {"prompt_tokens": 5, "total_tokens": 5}
+    return {"object": "list", "model": request["model"], "data": data, "usage": usage}
+
+
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -69,7 +92,13 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
         self.server.requests.append(request | {"authorization": self.headers["authorization"]})
+        if self.path.endswith("/embeddings"):
+            return self._send(200, json.dumps(_embeddings(request)))
         reply = self.server.script(request)
+        if isinstance(reply, Verbatim) and isinstance(reply.body, list):
+            return self._stream(map(json.dumps, reply.body))
+        if isinstance(reply, Verbatim):
+            return self._send(200, json.dumps(reply.body))
         if isinstance(reply, Failure):
             return self._send(reply.status, json.dumps({"error": {"message": reply.message}}))
         message = {"role": "assistant", **({"content": reply} if isinstance(reply, str) else reply)}
@@ -94,9 +123,10 @@ class _Handler(BaseHTTPRequestHandler):
         events = [
             json.dumps({**common, "object": "chat.completion.chunk", **chunk}) for chunk in chunks
         ]
-        return self._send(
-            200, "".join(f"data: {event}\n\n" for event in [*events, "[DONE]"]), "text/event-stream"
-        )
+        return self._stream([*events, "[DONE]"])
+
+    def _stream(self, events):
+        self._send(200, "".join(f"data: {event}\n\n" for event in events), "text/event-stream")
 
     def _send(self, status, text, kind="application/json"):
         self.send_response(status)

@@ -1,6 +1,6 @@
-"""What may pass in a chat request. A model call is an exit too."""
+"""What may pass in a chat or embedding request. A model call is an exit too."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, Field, JsonValue, field_validator
 
@@ -15,9 +15,25 @@ PASSED = frozenset({
 })  # fmt: skip
 # Clients send these unasked, and they change no answer.
 DROPPED = frozenset({
-    "metadata", "prompt_cache_key", "prompt_cache_retention", "safety_identifier", "service_tier",
-    "store",
+    "metadata", "prompt_cache_key", "prompt_cache_options", "prompt_cache_retention",
+    "safety_identifier", "service_tier", "store",
 })  # fmt: skip
+# LiteLLM takes a text to embed that starts like this for a file stored at the provider.
+_FILE_PREFIXES = ("files/", "gs://", "s3://", "https://generativelanguage.googleapis.com/")
+
+
+class ModelRequest(BaseModel, extra="allow"):
+    """A field is declared, or named in `undeclared`, or refused."""
+
+    undeclared: ClassVar[frozenset[str]] = frozenset()
+
+    @classmethod
+    def admit(cls, body: object) -> Self:
+        request = validate(cls, body, "the door refuses this model call")
+        given = {name for name, value in (request.model_extra or {}).items() if value is not None}
+        if unknown := sorted(given - cls.undeclared):
+            raise Refused(f"the door does not pass {', '.join(unknown)} on to a model")
+        return request
 
 
 class InlineImage(BaseModel):
@@ -78,20 +94,33 @@ class StreamOptions(BaseModel):
     include_usage: bool | None = None
 
 
-class ChatRequest(BaseModel, extra="allow"):
+class ChatRequest(ModelRequest):
+    undeclared = PASSED | DROPPED
+
     model: str | None = None
     messages: list[Message] = Field(min_length=1)
     tools: list[Tool] | None = None
     stream: bool | None = None
     stream_options: StreamOptions | None = None
 
-    @classmethod
-    def admit(cls, body: object) -> "ChatRequest":
-        request = validate(cls, body, "the door refuses this model call")
-        given = {name for name, value in (request.model_extra or {}).items() if value is not None}
-        if unknown := sorted(given - PASSED - DROPPED):
-            raise Refused(f"the door does not pass {', '.join(unknown)} on to a model")
-        return request
-
     def for_router(self) -> dict[str, Any]:
         return self.model_dump(include={"messages", "tools", "stream", *PASSED}, exclude_none=True)
+
+
+class EmbeddingRequest(ModelRequest):
+    model: str
+    input: str | list[str] | list[int] | list[list[int]] = Field(min_length=1)
+    dimensions: int | None = None
+    encoding_format: Literal["float", "base64"] | None = None
+    user: str | None = None
+
+    def for_router(self) -> dict[str, Any]:
+        given = [self.input] if isinstance(self.input, str) else self.input
+        texts = [
+            f" {each}" if isinstance(each, str) and each.startswith(_FILE_PREFIXES) else each
+            for each in given
+        ]
+        return {
+            "input": texts,
+            **self.model_dump(include={"dimensions", "user"}, exclude_none=True),
+        }

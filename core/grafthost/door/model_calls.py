@@ -1,25 +1,92 @@
-"""A model call, from the door's check to the Router's answer."""
+"""A model call, from the door's check to the Router's answer.
+
+Whichever API the caller spoke, its request passes through here in OpenAI's chat form, and that is
+the form which the journal keeps.
+"""
 
 import asyncio
-from collections.abc import Callable
+import secrets
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from typing import Any
 
-from grafthost.door.chat import ChatRequest
-from grafthost.door.models import DEFAULT, Json
+from grafthost.door.chat import ChatRequest, EmbeddingRequest
+from grafthost.door.models import Action, Json
+from grafthost.door.recollections import recollection_of
+from grafthost.door.replies import Reply
+from grafthost.door.requests import result
 from grafthost.door.visit import Visit
+from grafthost.errors import GraftError
 from grafthost.ledger.journal import Usage
 from grafthost.ledger.tables import Call
+from grafthost.settings.models import DEFAULT
 
 
-def chat(visit: Visit, body: Any, on_chunk: Callable[[Json], None]) -> asyncio.Task[Call]:
+def chat(visit: Visit, body: Json) -> Reply:
+    recollection = recollection_of(visit)
+
     async def act(call: Call) -> None:
         request = ChatRequest.admit(body)
         call.route = visit.models.choose(request.model or visit.model or DEFAULT)
-        visit.count_model_call()
-        call.usage = Usage().model_dump()  # unknown until the provider answers
-        sent = {**request.for_router(), "model": call.route["model"]}
-        reply = await visit.models.complete(sent, on_chunk)
-        call.response, call.route = reply["response"], call.route | reply["route"]
-        call.usage = Usage(**reply["usage"]).model_dump()
+        sent = request.for_router()
+        recollection.restore_reasoning(sent["messages"])
+        # Every API's ids derive from this one, which a provider need not make unique.
+        stamp = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time())}
+        await _spend(visit, call, "complete", sent, lambda chunk: reply.add(chunk | stamp))
+        call.route["provider_id"] = call.response["id"]
+        call.response |= stamp
 
-    return visit.ask("model", body, act)
+    reply = Reply(visit.ask("model", body, act), recollection.keep_reasoning)
+    return reply
+
+
+async def embed(visit: Visit, body: Json) -> Any:
+    async def act(call: Call) -> None:
+        request = EmbeddingRequest.admit(body)
+        call.route = visit.models.choose(request.model, embedding=True)
+        await _spend(visit, call, "embed", request.for_router())
+
+    return await result(visit.ask("embedding", body, act))
+
+
+async def count_tokens(visit: Visit, body: Json) -> Any:
+    """An estimate, for which no provider is asked."""
+
+    async def act(call: Call) -> None:
+        request = ChatRequest.admit(body)
+        call.route = visit.models.choose(request.model or visit.model or DEFAULT)
+        sent = {**request.for_router(), "model": call.route["model"]}
+        call.response = (await visit.models.perform("count", sent))["response"]
+
+    return await result(visit.ask("token_count", body, act))
+
+
+@asynccontextmanager
+async def translating(visit: Visit, body: Json) -> AsyncIterator[None]:
+    """A request that has no chat form is journalled as it came, with the reason."""
+    try:
+        yield
+    except GraftError as error:
+        refusal = error
+
+        async def act(call: Call) -> None:
+            raise refusal
+
+        await asyncio.wait([visit.ask("model", body, act)])
+        raise
+
+
+async def _spend(
+    visit: Visit,
+    call: Call,
+    action: Action,
+    request: Json,
+    on_chunk: Callable[[Json], None] = lambda chunk: None,
+) -> None:
+    assert call.route
+    visit.count_model_call()
+    call.usage = Usage().model_dump()  # unknown until the provider answers
+    reply = await visit.models.perform(action, {**request, "model": call.route["model"]}, on_chunk)
+    call.response, call.route = reply["response"], call.route | reply["route"]
+    call.usage = Usage(**reply["usage"]).model_dump()

@@ -1,4 +1,4 @@
-"""The host's side of the Router: which model a name means, and the calls in flight."""
+"""The host's side of the Router: its process, and the calls in flight."""
 
 import asyncio
 import itertools
@@ -9,15 +9,17 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from http import HTTPStatus
+from typing import Any, Literal
 
 from grafthost.concurrency import Background, Shared
-from grafthost.errors import Refused, Unavailable
+from grafthost.door.model_names import ModelNames
+from grafthost.errors import Unavailable
 from grafthost.settings import Settings
 
 Json = dict[str, Any]
-DEFAULT = "balanced"
-TIERS = ("fast", DEFAULT, "powerful")
+Action = Literal["complete", "embed", "count"]
+_USUAL_STATUSES = frozenset(each for each in HTTPStatus if each >= HTTPStatus.BAD_REQUEST)
 _FROM_ENVIRONMENT = "os.environ/"
 _SECRET_WORDS = ("key", "secret", "token", "password", "credentials")
 
@@ -25,44 +27,30 @@ _SECRET_WORDS = ("key", "secret", "token", "password", "credentials")
 class ProviderError(Unavailable):
     def __init__(self, message: str, status: int | None) -> None:
         super().__init__("credentials" if status in (401, 403) else "provider", message)
-        self.provider_status = status
+        self.status = HTTPStatus(status if status in _USUAL_STATUSES else HTTPStatus.BAD_GATEWAY)
+        self.provider_status = self.status
 
 
 class Models:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self.names = list(dict.fromkeys(each.model_name for each in settings.model_list))
+        self.catalogue = ModelNames(settings)
+        self.names, self.choose = self.catalogue.chat, self.catalogue.choose
         self._ids = itertools.count()
         self._replies: dict[int, asyncio.Queue[Json]] = {}
         self._starting: Shared[None] = Shared()
         self._background = Background()
         self._writer: asyncio.StreamWriter | None = None
 
-    def choose(self, requested: str) -> Json:
-        """The route to the `model_name` that serves a requested name, with the reason."""
-        if requested in self.names:
-            return {"requested": requested, "model": requested, "reason": "named"}
-        if requested in TIERS and DEFAULT in self.names:
-            return {
-                "requested": requested,
-                "model": DEFAULT,
-                "reason": "stands in for an unset tier",
-            }
-        if len(self.names) == 1:
-            return {"requested": requested, "model": self.names[0], "reason": "the only model"}
-        raise Refused(
-            f"the host has no model named {requested!r}. Add to graft.toml:\n[[model_list]]\n"
-            f"model_name = {json.dumps(requested)}\n"
-            'litellm_params = { model = "PROVIDER/MODEL", api_key = "os.environ/VARIABLE" }'
-        )
-
-    async def complete(self, request: Json, on_chunk: Callable[[Json], None]) -> Json:
-        """The Router's reply: `response`, `route` and `usage`."""
+    async def perform(
+        self, action: Action, request: Json, on_chunk: Callable[[Json], None] = lambda chunk: None
+    ) -> Json:
+        """The Router's reply: `response`, and where a model was called, `route` and `usage`."""
         self._check_variables(request["model"])
         await self.start()
         id = next(self._ids)
         replies = self._replies[id] = asyncio.Queue()
-        self._send({"id": id, "request": request})
+        self._send({"id": id, "action": action, "request": request})
         try:
             while "chunk" in (reply := await replies.get()):
                 on_chunk(reply["chunk"])
@@ -77,7 +65,7 @@ class Models:
         return reply
 
     async def start(self) -> None:
-        if self._writer is None and self.names:
+        if self._writer is None and self._settings.model_list:
             await self._starting.join(None, self._start)
 
     async def close(self) -> None:

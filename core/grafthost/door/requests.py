@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
 
 from grafthost.door.models import Json
 from grafthost.door.visit import Visit
@@ -25,9 +26,8 @@ async def result(call: asyncio.Task[Call]) -> Any:
 
 async def visit_of(request: Request) -> Visit:
     assert request.client
-    key = request.headers.get("authorization", "").removeprefix("Bearer ")
     identify: Identify = request.app.state.identify
-    return await identify(key, request.client.port, request.scope["server"][1])
+    return await identify(_key(request), request.client.port, request.scope["server"][1])
 
 
 async def admit(request: Request) -> tuple[Visit, Json]:
@@ -40,3 +40,18 @@ async def admit(request: Request) -> tuple[Visit, Json]:
 
 def describe(error: Exception) -> Json:
     return {"error": {"message": str(error), "type": getattr(error, "kind", "invalid")}}
+
+
+def refusal(error: GraftError, body: Json) -> Response:
+    # The Router has already retried. And a connection left open at import would be in every fork.
+    return JSONResponse(body, error.status, {"x-should-retry": "false", "connection": "close"})
+
+
+def _key(request: Request) -> str:
+    """From wherever Anthropic's, Google's or OpenAI's clients put it."""
+    return (
+        request.headers.get("x-api-key")
+        or request.headers.get("x-goog-api-key")
+        or request.headers.get("authorization", "").removeprefix("Bearer ")
+        or request.query_params.get("key", "")
+    )

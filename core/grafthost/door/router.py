@@ -16,6 +16,7 @@ import litellm
 import uvloop
 
 Json = dict[str, Any]
+OnChunk = Callable[[Json], None]
 
 
 async def serve() -> None:
@@ -25,12 +26,12 @@ async def serve() -> None:
     router = litellm.Router(**json.loads(await reader.readline()))
     calls: dict[int, asyncio.Task[None]] = {}
 
-    async def answer(id: int, request: Json) -> None:
+    async def answer(id: int, action: str, request: Json) -> None:
         def send(reply: Json) -> None:
             writer.write(json.dumps({"id": id, **reply}).encode() + b"\n")
 
         try:
-            send(await complete(router, request, lambda chunk: send({"chunk": chunk})))
+            send(await ACTIONS[action](router, request, lambda chunk: send({"chunk": chunk})))
         except Exception as error:  # noqa: BLE001 - each provider raises its own
             send({"error": str(error), "status": getattr(error, "status_code", None)})
         finally:
@@ -39,13 +40,13 @@ async def serve() -> None:
     while line := await reader.readline():
         order = json.loads(line)
         if "request" in order:
-            calls[order["id"]] = asyncio.create_task(answer(order["id"], order["request"]))
+            calls[order["id"]] = asyncio.create_task(answer(**order))
         elif abandoned := calls.get(order["id"]):
             abandoned.cancel()
     os._exit(0)  # the host is gone
 
 
-async def complete(router: Any, request: Json, on_chunk: Callable[[Json], None]) -> Json:
+async def complete(router: Any, request: Json, on_chunk: OnChunk) -> Json:
     if not request.get("stream"):
         origin = response = await router.acompletion(**request)
         reported = bool(getattr(response, "usage", None) and response.usage.total_tokens)
@@ -58,9 +59,28 @@ async def complete(router: Any, request: Json, on_chunk: Callable[[Json], None])
         response = litellm.stream_chunk_builder(chunks, messages=request["messages"])
         # LiteLLM counts for itself where the provider does not, and says nothing.
         reported = any(getattr(chunk, "usage", None) for chunk in origin.chunks)
-    details = origin._hidden_params
     if not reported:
-        _estimate_tokens(request, response)
+        answered = _tokens({"messages": [each.message.model_dump() for each in response.choices]})
+        response.usage = _usage(_tokens(request), answered)
+    return _report(response, origin._hidden_params, reported)
+
+
+async def embed(router: Any, request: Json, _: OnChunk) -> Json:
+    response = await router.aembedding(**request)
+    reported = bool(response.usage and response.usage.prompt_tokens)
+    if not reported:
+        response.usage = _usage(_tokens({"text": list(map(str, request["input"]))}), 0)
+    return _report(response, response._hidden_params, reported)
+
+
+async def count(router: Any, request: Json, _: OnChunk) -> Json:
+    return {"response": await asyncio.to_thread(_tokens, request)}
+
+
+ACTIONS = {"complete": complete, "embed": embed, "count": count}
+
+
+def _report(response: Any, details: Json, reported: bool) -> Json:
     cost = _cost(details, response)
     headers = details.get("additional_headers", {})
     return {
@@ -81,11 +101,13 @@ async def complete(router: Any, request: Json, on_chunk: Callable[[Json], None])
     }
 
 
-def _estimate_tokens(request: Json, response: Any) -> None:
-    count: Any = litellm.token_counter
-    asked = count(messages=request["messages"], tools=request.get("tools"))
-    answered = count(messages=[choice.message.model_dump() for choice in response.choices])
-    response.usage = litellm.Usage(asked, answered, asked + answered)
+def _tokens(request: Json) -> int:
+    counter: Callable[..., int] = litellm.token_counter
+    return counter(**{name: request.get(name) for name in ("text", "messages", "tools")})
+
+
+def _usage(asked: int, answered: int) -> Any:
+    return litellm.Usage(asked, answered, asked + answered)
 
 
 def _cost(details: Json, response: Any) -> float | None:

@@ -1,10 +1,13 @@
 """The settings that say which models the host has."""
 
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 
-from grafthost.formats import Strict
+from grafthost.formats import Strict, suggest
+
+DEFAULT = "balanced"
+TIERS = ("fast", DEFAULT, "powerful")
 
 
 class Deployment(BaseModel):
@@ -14,6 +17,7 @@ class Deployment(BaseModel):
 
     model_name: str
     litellm_params: dict[str, Any]
+    model_info: dict[str, Any] = {}
 
     @field_validator("litellm_params")
     @classmethod
@@ -22,7 +26,32 @@ class Deployment(BaseModel):
             raise ValueError('needs a model, such as model = "openai/gpt-4o-mini"')
         return params
 
+    @property
+    def embeds(self) -> bool:
+        if mode := self.model_info.get("mode"):
+            return bool(mode == "embedding")
+        return "embed" in f"{self.model_name} {self.litellm_params['model']}".lower()
+
 
 class ModelSettings(Strict):
     model_list: list[Deployment] = []
+    model_map: dict[str, str] = {}
     router_settings: dict[str, Any] = {}
+
+    @field_validator("model_map", mode="before")
+    @classmethod
+    def _dots_are_quoted(cls, given: Any) -> Any:
+        for name, target in given.items() if isinstance(given, dict) else ():
+            if isinstance(target, dict):
+                raise ValueError(f"the name that starts with {name!r} has a dot, so quote it")
+        return given
+
+    @model_validator(mode="after")
+    def _maps_to_own_models(self) -> Self:
+        names = {each.model_name for each in self.model_list}
+        names.update(TIERS if DEFAULT in names else ())
+        for name, target in self.model_map.items():
+            if target not in names:
+                problem = f"model_map sends {name!r} to {target!r}, which is not in model_list"
+                raise ValueError(f"{problem}; {suggest(target, names)}")
+        return self
