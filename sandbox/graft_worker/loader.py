@@ -6,8 +6,10 @@ from typing import Any
 
 import pluggy
 
-from graft_worker import loop, skills
+from graft_worker import adapters, authoring, loop, skills
+from graft_worker.adapters.base import Adapter
 from graft_worker.awaiting import settle
+from graft_worker.entries import import_entry
 from graft_worker.host import Event, Host
 from graft_worker.plan import Plan
 from graft_worker.plugins import (
@@ -17,6 +19,7 @@ from graft_worker.plugins import (
     blaming,
     entry_points,
     import_entry_point,
+    is_commandcenter,
 )
 
 
@@ -29,7 +32,19 @@ class Agent:
 
     @property
     def notes(self) -> list[str]:
-        return self.skills.notes
+        convention = self.plugins.plan.packages[0].manifest.get("convention") or {}
+        adapted = [note for adapter in self._adapters for note in adapter.notes]
+        return [*self.objections, *convention.get("notes", ()), *adapted, *self.skills.notes]
+
+    @property
+    def objections(self) -> list[str]:
+        """Why `graft check` should not pass the agent, though some events could run it."""
+        return [objection for adapter in self._adapters for objection in adapter.objections]
+
+    @property
+    def _adapters(self) -> list[Adapter]:
+        runners = (runner.plugin for runner in self.graft_run.get_hookimpls())
+        return [runner for runner in runners if isinstance(runner, Adapter)]
 
     def tools_for(self, host: Host) -> list[Callable[..., Any]]:
         return [*self.plugins.tools.values(), *self.skills.tools_for(host)]
@@ -38,17 +53,21 @@ class Agent:
         with self.skills.in_use():
             if self.instructions is None:
                 return settle(self.graft_run(event=event, host=host))
-            return loop.answer(self.instructions + self.skills.prompt, event, host, host.tools)
+            instructions = self.instructions + self.skills.prompt
+            budget = self.plugins.plan.packages[0].manifest["options"]["tool_calls"]
+            return loop.answer(instructions, event, host, host.tools, tool_calls=budget)
 
 
 def load(plan: Plan) -> Agent:
+    authoring.stand_in_for_grafthost()
+    adapters.name_default_model(plan)
     plugins = Plugins(plan)
     # Skills first, so that a broken one is blamed before an agent that imports it.
     loaded_skills = skills.load(plugins)
     skill_plugins = list(plugins.manager.get_plugins())  # a skill may be an agent too
     has_agent = not plan.packages[0].is_skill
-    for entry_point in entry_points(plan, 0) if has_agent else ():
-        plugins.add(import_entry_point(entry_point, 0), entry_point, 0)
+    if has_agent:
+        _add_agent(plugins)
     graft_run = plugins.manager.subset_hook_caller("graft_run", skill_plugins)
     runners = graft_run.get_hookimpls()
     if len(runners) > 1:
@@ -58,13 +77,28 @@ def load(plan: Plan) -> Agent:
     return Agent(graft_run, plugins, loaded_skills, instructions)
 
 
+def _add_agent(plugins: Plugins) -> None:
+    plan, package = plugins.plan, plugins.plan.packages[0]
+    if entry := package.manifest.get("entry"):
+        if is_commandcenter(plan):
+            from graft_worker.adapters.commandcenter import RepoAdapter
+
+            plugins.add(RepoAdapter(plan), entry, 0)
+        else:
+            plugins.add(adapters.plugin_for(import_entry(package), entry, plan), entry, 0)
+        return
+    for entry_point in entry_points(plan, 0):
+        found = import_entry_point(entry_point, 0)
+        plugins.add(adapters.plugin_for(found, entry_point.value, plan), entry_point.value, 0)
+
+
 def _instructions(plan: Plan) -> str:
     file = plan.packages[0].root / "instructions.md"
     if not file.is_file():
         raise LoadError(
             "hook" if entry_points(plan, 0) else "entry_point",
             f'nothing to run: name a module with graft_run under [project.entry-points."{AGENTS}"] '
-            "in pyproject.toml, or add an instructions.md",
+            "in pyproject.toml, or add an instructions.md, or name an agent with --entry",
         )
     with blaming("manifest", "instructions.md must be saved as UTF-8", 0):
         return file.read_text(encoding="utf-8-sig")

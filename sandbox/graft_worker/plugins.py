@@ -46,10 +46,15 @@ class Plugins:
         self.manager.add_hookspecs(hookspecs)
         self.tools: dict[str, Callable[..., Any]] = {}
 
-    def add(self, plugin: Any, entry_point: importlib_metadata.EntryPoint, index: int) -> None:
+    def add(self, plugin: Any, entry: importlib_metadata.EntryPoint | str, index: int) -> None:
         if not self.manager.is_registered(plugin):
-            _register(self.manager, plugin, entry_point, index)
+            _register(self.manager, plugin, entry if isinstance(entry, str) else entry.value, index)
             _collect_tools(self.manager, plugin, index, self.tools)
+
+
+def is_commandcenter(plan: Plan) -> bool:
+    convention = plan.packages[0].manifest.get("convention")
+    return bool(convention and convention["format"] == "commandcenter")
 
 
 def entry_points(plan: Plan, index: int) -> importlib_metadata.EntryPoints:
@@ -57,7 +62,8 @@ def entry_points(plan: Plan, index: int) -> importlib_metadata.EntryPoints:
     name, is_skill = plan.packages[index].name, plan.packages[index].is_skill
     (distribution,) = importlib_metadata.distributions(name=name, path=[str(plan.metadata)])
     declared: importlib_metadata.EntryPoints = distribution.entry_points
-    if is_skill and not declared.select(group=SKILLS):
+    # CommandCenter's skills are plain packages, which the agent imports.
+    if is_skill and not declared.select(group=SKILLS) and not is_commandcenter(plan):
         advice = f'add [project.entry-points."{SKILLS}"] to its pyproject.toml'
         raise LoadError("entry_point", f"the skill {name} has no entry point: {advice}", index)
     return declared.select(group=SKILLS if is_skill else AGENTS)
@@ -81,27 +87,22 @@ def import_entry_point(entry_point: importlib_metadata.EntryPoint, index: int) -
         return plugin() if inspect.isclass(plugin) else plugin
 
 
-def _register(
-    manager: pluggy.PluginManager,
-    plugin: Any,
-    entry_point: importlib_metadata.EntryPoint,
-    index: int,
-) -> None:
-    with blaming("hook", f"{entry_point.value} has a hook that does not fit", index):
-        manager.register(plugin, f"{entry_point.value} ({index})" if index else entry_point.value)
+def _register(manager: pluggy.PluginManager, plugin: Any, label: str, index: int) -> None:
+    with blaming("hook", f"{label} has a hook that does not fit", index):
+        manager.register(plugin, f"{label} ({index})" if index else label)
     marked = [caller.name for caller in manager.get_hookcallers(plugin) or []]
     try:
         manager.check_pending()
     except pluggy.PluginValidationError:
         unknown = next(name for name in marked if name not in HOOKS)
         (nearest,) = difflib.get_close_matches(unknown, HOOKS, 1, 0)
-        message = f"{entry_point.value} has the unknown hook {unknown}; did you mean {nearest}?"
+        message = f"{label} has the unknown hook {unknown}; did you mean {nearest}?"
         raise LoadError("hook", message, index) from None
     if unmarked := [name for name in HOOKS if hasattr(plugin, name) and name not in marked]:
         advice = 'decorate it with pluggy.HookimplMarker("grafthost")'
-        raise LoadError("hook", f"{entry_point.value} defines {unmarked[0]}: {advice}", index)
+        raise LoadError("hook", f"{label} defines {unmarked[0]}: {advice}", index)
     if not marked:
-        message = f"{entry_point.value} implements neither of {' and '.join(HOOKS)}"
+        message = f"{label} implements neither of {' and '.join(HOOKS)}"
         raise LoadError("hook", message, index)
 
 
