@@ -6,7 +6,7 @@ from http import HTTPStatus
 class GraftError(Exception):
     """Its message names the cause and, where there is one, the next step."""
 
-    status = HTTPStatus.BAD_REQUEST
+    status: int = HTTPStatus.BAD_REQUEST
     kind = "invalid"
 
 

@@ -1,17 +1,20 @@
 """What an operator does to agents: add them, try them, check them and remove them."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from pydantic import BaseModel
 
-from grafthost.errors import Conflict, Unavailable
+from grafthost.errors import Conflict, GraftError, Unavailable
 from grafthost.evidence.examiner import Examiner, Tested
 from grafthost.flow import Flow
 from grafthost.folders import digest
-from grafthost.ledger import agents, runs
+from grafthost.grants import Grants, Requests
+from grafthost.ledger import agents, runs, secrets
 from grafthost.ledger.database import Ledger, get
 from grafthost.ledger.durable import Durable, Work
 from grafthost.ledger.tables import Agent, Repair, Run, RunStatus
+from grafthost.provisions import provisions_for
 from grafthost.repair import records
 from grafthost.repos.builds import Builder
 from grafthost.repos.failures import Broken, Failure
@@ -24,6 +27,7 @@ class Checked(BaseModel):
     commit: str
     failure: Failure | None = None
     tests: Tested | None = None
+    notes: list[str] = []
 
 
 class Fleet:
@@ -56,15 +60,46 @@ class Fleet:
 
     async def check(self, source: Source) -> Checked:
         pin = await self._builder.git.resolve(source)
+        provisions = provisions_for(await self.guest(source))
         try:
             build = await self._builder.as_pinned([pin])
             if build.offers_only_a_skill:
                 build = await self._builder.assemble(source, build.pins, as_skill=True)
-            await self._examiner.load(build)
-            tests = Tested.of(await self._examiner.test(build, source))
+            await self._examiner.load(build, provisions=provisions)
+            tests = Tested.of(await self._examiner.test(build, source, provisions=provisions))
         except Broken as error:
             return Checked(ok=False, commit=pin.commit, failure=error.failure)
         return Checked(ok=tests.ok, commit=pin.commit, tests=tests)
+
+    async def why_no_push(self, source: Source) -> str | None:
+        try:
+            pin = await self._builder.git.resolve(source)
+            return None if pin.branch else "it is pinned to a tag or a commit"
+        except Unavailable as error:
+            return str(error)
+
+    async def grant(self, agent: Agent, more: Grants) -> Agent:
+        stored = await self._ledger.read(secrets.sealed, list(more.secrets))
+        if missing := [name for name in more.secrets if name not in stored]:
+            raise GraftError(
+                f"there is no secret {missing[0]}; first: graft secret set {missing[0]}"
+            )
+        for name in more.agents:
+            await self._ledger.read(agents.named, name)
+        return await self._change_grants(agent, lambda grants: grants.plus(more))
+
+    async def revoke(self, agent: Agent, names: Requests) -> Agent:
+        return await self._change_grants(agent, lambda grants: grants.minus(names))
+
+    async def _change_grants(self, agent: Agent, change: Callable[[Grants], Grants]) -> Agent:
+        agent = await self._ledger.write(
+            agents.change_grants,
+            agent.id,
+            lambda old: change(Grants.model_validate(old)).model_dump(),
+        )
+        if agent.problem:  # what it lacked may be why it did not load
+            await self._flow.recheck(agent)
+        return await self._ledger.read(get, Agent, agent.id)
 
     async def remove(self, agent: Agent) -> None:
         """Its past runs stay in the ledger, and its data folder on disk."""
@@ -79,7 +114,7 @@ class Fleet:
         """A parked run goes again if its agent now loads. An ended run's event starts a new one."""
         run = await self._ledger.read(get, Run, id)
         agent = await self._ledger.read(get, Agent, run.agent_id)
-        if run.status in runs.ACTIVE:
+        if run.status in (*runs.ACTIVE, *runs.HELD):
             raise Conflict(f"{id} is still {run.status}")
         if run.status != RunStatus.PARKED:
             return await self._flow.submit(agent, Event.model_validate(run.event))

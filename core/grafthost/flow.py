@@ -1,35 +1,36 @@
-"""The whole story: an event becomes a run; a broken commit, a repair; an approval, a push."""
+"""From an event to a result.
+
+An event is stored, and then served by the newest commit that loads: `health` chooses it, and starts
+a repair of one that does not. A run that needs a person stops, and `decisions` starts it again.
+"""
 
 import asyncio
 import logging
-from contextlib import suppress
+from collections.abc import Iterable
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from functools import partial
 from typing import Any
+from weakref import WeakValueDictionary
 
-from grafthost.approvals import inbox
-from grafthost.concurrency import Shared
-from grafthost.door.models import Models
-from grafthost.door.visit import Visit
-from grafthost.errors import Conflict, GraftError, Unavailable
+from grafthost import endings, grants
+from grafthost.concurrency import Background
+from grafthost.endings import Ending, Ripples
+from grafthost.errors import Refused, Unavailable
+from grafthost.execution import Executor
 from grafthost.folders import digest
 from grafthost.health import Health
-from grafthost.ledger import runs
+from grafthost.ledger import agents, runs
 from grafthost.ledger.database import Ledger, get
 from grafthost.ledger.durable import Durable, Work
-from grafthost.ledger.tables import Agent, Approval, ApprovalStatus, Delivery, Run, RunStatus, now
+from grafthost.ledger.tables import Agent, Run, RunStatus, now
 from grafthost.live import Live
-from grafthost.repair import records
-from grafthost.repair.publishing import publish
-from grafthost.repair.workshop import Workshop
 from grafthost.repos.failures import Broken
 from grafthost.repos.sources import Release
-from grafthost.repos.store import GitStore
-from grafthost.runtime.forks import Outcome
-from grafthost.runtime.pool import Loaded
 from grafthost.settings import Limits
 from grafthost.triggers.events import Event
 
 # A run that takes the host down each time it starts must not do so for ever.
-MAX_STARTS = 20
+MAX_INTERRUPTIONS = 20
 log = logging.getLogger(__name__)
 
 
@@ -38,178 +39,151 @@ class Flow:
         self,
         ledger: Ledger,
         durable: Durable,
-        git: GitStore,
         health: Health,
-        models: Models,
-        workshop: Workshop,
+        executor: Executor,
+        live: Live,
         limits: Limits,
     ) -> None:
-        self.live = Live(ledger)
+        self.live = live
         self._ledger = ledger
         self._durable = durable
-        self._git = git
         self._health = health
-        self._models = models
+        self._executor = executor
         self._limits = limits
         self._slots = asyncio.Semaphore(limits.concurrent_runs)
+        self._turns: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
         self._under_way: dict[str, asyncio.Task[None]] = {}
-        self._pushes: Shared[Approval] = Shared()
-        durable.handlers = {
-            "run": self._see_through,
-            "repair": workshop.repair,
-            "publish": self.push,
-        }
+        self._background = Background()
 
-    async def submit(self, agent: Agent, event: Event, identity: str | None = None) -> Run:
+    async def submit(
+        self, agent: Agent, event: Event, identity: str | None = None, **lineage: Any
+    ) -> Run:
         """Store the event, for good. An `identity` that was seen before gives that time's run."""
         dedupe_key = None if identity is None else digest(agent.id, identity)
-        new = Run(agent_id=agent.id, agent=agent.name, event=dict(event), dedupe_key=dedupe_key)
+        new = Run(
+            agent_id=agent.id, agent=agent.name, event=dict(event), dedupe_key=dedupe_key, **lineage
+        )
         run = await self._ledger.write(runs.accept, new)
         if run is new:
             self.live.expect(run.id)
-            await self._durable.start(Work("run", run.id, run.attempt))
+            await self.start([run])
         return run
 
-    async def _run(self, run: Run, agent: Agent) -> None:
-        seen_at, interrupted = now(), run.release is not None
+    async def _run(self, run: Run, agent: Agent) -> Ending | None:
         try:
-            if interrupted:
+            if run.release:  # a replay stays on its commits
+                seen_at, fallback = run.created_at, run.fallback
                 loaded = await self._health.load(agent, Release.model_validate(run.release))
-                fallback = run.fallback
             else:
+                seen_at = now()
                 loaded, fallback = await self._health.choose(agent)
         except (Broken, Unavailable) as error:
-            status = RunStatus.PARKED if agent.registered else RunStatus.FAILED
-            traceback = error.failure.traceback if isinstance(error, Broken) else ""
-            return await self._finish(
-                run, status, error=str(error), error_kind=error.kind, log=traceback
-            )
+            return Ending.unloadable(error, may_park=agent.registered)
 
-        if not await self._ledger.write(
-            runs.begin, run, loaded.release.model_dump(mode="json"), fallback
-        ):
+        pinned = {
+            "release": loaded.release.model_dump(mode="json"),
+            "fallback": fallback,
+            "notes": loaded.worker.notes,
+        }
+        allowance = run.allowance or self._executor.model_calls(loaded)
+        if not await self._ledger.write(runs.begin, run, allowance=allowance, **pinned):
             return None
-        outcome = await self._execute(run, loaded)
-        if fault := outcome.error:
-            text = outcome.log + fault.traceback
-            return await self._finish(
-                run, RunStatus.FAILED, error=fault.message, error_kind=fault.kind, log=text
-            )
-        if not (fallback or interrupted):
+        ending = Ending.of(*await self._executor.execute(run, loaded, partial(self._delegate, run)))
+        if ending.status == RunStatus.SUCCEEDED and not fallback:
             await self._health.promote(agent, seen_at, loaded.release, proven=True)
-        return await self._finish(run, RunStatus.SUCCEEDED, output=outcome.output, log=outcome.log)
+        return ending
 
-    async def _execute(self, run: Run, loaded: Loaded) -> Outcome:
-        options, limits = loaded.build.options, self._limits
-        visit = Visit(
-            self._ledger, self._models, run.id, run.epoch, limits.model_calls, options.model
+    async def _delegate(self, parent: Run, name: str, fields: dict[str, Any], identity: str) -> Run:
+        caller = await self._ledger.look_up(get, Agent, parent.agent_id)
+        if name not in caller.grants.get("agents", ()):
+            line = grants.command(caller.name, "--agent", name)
+            raise Refused(f"{caller.name} may not call {name}. To allow it: {line}")
+        if parent.depth >= self._limits.call_depth:
+            raise Refused(f"agents may call each other only {self._limits.call_depth} deep")
+        child = await self.submit(
+            await self._ledger.look_up(agents.named, name),
+            Event(source="agent", type=caller.name, **fields),
+            identity,
+            parent_id=parent.id,
+            root_id=parent.root_id or parent.id,
+            depth=parent.depth + 1,
+            allowance=parent.allowance,
         )
-        visit.on_emit = lambda text: self.live.emit(run.id, text)
-        seconds = min(options.timeout or limits.run_seconds, limits.run_seconds)
-        try:
-            outcome = await loaded.run({"id": run.id, **run.event}, seconds, visit)
-        finally:
-            await visit.end()
-        # Each client wraps the door's refusal in an exception of its own.
-        if (
-            (fault := outcome.error)
-            and visit.trouble
-            and str(visit.trouble)[:40] in fault.message.replace("\\'", "'")
-        ):
-            fault.kind, fault.message = visit.trouble.kind, str(visit.trouble)
-        return outcome
-
-    async def _finish(self, run: Run, status: RunStatus, **result: Any) -> None:
-        if await self._ledger.write(
-            runs.finish, run, status, emitted=self.live.emitted(run.id), **result
-        ):
-            self.live.settle(run)
+        # In its caller's slot: in the queue it could wait for that very slot.
+        self._background.start(self.see_through(child.id))
+        return await self.live.wait(child.id)
 
     async def recheck(self, agent: Agent) -> None:
         """Look at the repo without an event. If it loads, the runs that were parked go again."""
         with suppress(Broken, Unavailable):
             await self._health.load_newest(agent, now())
-            for run in await self._ledger.write(runs.unpark, agent.id):
-                await self._durable.start(Work("run", run.id, run.attempt))
+            await self.start(await self._ledger.write(runs.unpark, agent.id))
 
-    async def decide(
-        self, id: str, verdict: ApprovalStatus, seen: str, by: str, comment: str | None
-    ) -> Approval:
-        return await self._act_on(
-            await self._ledger.write(inbox.decide, id, verdict, seen, by, comment)
-        )
-
-    async def push(self, approval_id: str) -> Approval:
-        return await self._pushes.join(approval_id, lambda: self._push(approval_id))
-
-    async def _act_on(self, approval: Approval) -> Approval:
-        """A push that did not happen is an error, and never a quiet success."""
-        if approval.delivery == Delivery.DUE:
-            await self._durable.start(Work("publish", approval.id, approval.attempt))
-            approval = await self.push(approval.id)
-        if approval.status == ApprovalStatus.SUPERSEDED:
-            raise Conflict(f"nothing was pushed: {approval.error}")
-        if approval.delivery == Delivery.FAILED:
-            advice = f"the approval stands; when that is mended: graft retry {approval.id}"
-            raise Unavailable("push", f"nothing was pushed: {approval.error} ({advice})")
-        return approval
-
-    async def _push(self, id: str) -> Approval:
-        approval = await self._ledger.read(get, Approval, id)
-        if approval.delivery != Delivery.DUE:
-            return approval
-        refusal = None
-        try:
-            await publish(self._git, records.Patch.model_validate(approval.subject))
-        except GraftError as error:
-            refusal = error
-        approval = await self._ledger.write(inbox.note_delivery, id, refusal)
-        if agent := await self._ledger.read(lambda session: session.get(Agent, approval.agent_id)):
-            await self.recheck(agent)
-        return approval
-
-    async def retry_push(self, approval_id: str) -> Approval:
-        return await self._act_on(await self._ledger.write(inbox.deliver_again, approval_id))
+    async def start(self, queued: Iterable[Run]) -> None:
+        for run in queued:
+            await self._durable.start(Work("run", run.id, run.attempt))
 
     async def abort(self, id: str, reason: str) -> Run:
-        run = await self._ledger.write(runs.abort, id, reason, self.live.emitted(id))
-        self._drop(run)
-        return run
+        ripples = await self._ledger.write(endings.abort, id, reason, self.live.emitted(id))
+        await self._spread(ripples)
+        return ripples.aborted[0]
 
     async def drop_aborted(self) -> None:
         """Stop work on runs that another process has aborted."""
         if self._under_way:
-            for run in await self._ledger.read(runs.aborted_among, list(self._under_way)):
-                self._drop(run)
+            await self._spread(
+                Ripples(await self._ledger.read(runs.aborted_among, list(self._under_way)), [])
+            )
 
-    def _drop(self, run: Run) -> None:
-        if task := self._under_way.get(run.id):
-            task.cancel()
-        self.live.settle(run)
+    async def see_through(self, id: str) -> None:
+        """In a task of its own, so that aborting a run does not cancel its workflow."""
+        while earlier := self._under_way.get(id):
+            await asyncio.wait([earlier])
+        task = self._under_way[id] = self._background.start(self._attempt(id))
+        task.add_done_callback(lambda _: self._under_way.pop(id))
+        await asyncio.wait([task])
 
-    async def _see_through(self, id: str) -> None:
-        """A task of its own, so that aborting a run does not cancel its workflow."""
-        task = self._under_way[id] = asyncio.create_task(self._attempt(id))
-        try:
-            await asyncio.wait([task])
-        finally:
-            task.cancel()
-            if self._under_way.get(id) is task:
-                del self._under_way[id]
-        if not task.cancelled():
-            task.result()
+    async def close(self) -> None:
+        await self._background.finish()
 
     async def _attempt(self, id: str) -> None:
-        async with self._slots:
-            run, agent = await self._ledger.look_up(runs.with_agent, id)
-            if run.status not in runs.ACTIVE:
-                return self.live.settle(run)
-            if agent is None or run.epoch >= MAX_STARTS:
-                why = f"it was interrupted {run.epoch} times" if agent else "its agent was removed"
-                return await self._finish(run, RunStatus.FAILED, error=why, error_kind="host")
+        run, agent = await self._ledger.look_up(runs.with_agent, id)
+        if run.status not in runs.ACTIVE:
+            return self.live.settle(run)
+        ending: Ending | None = Ending.host_fault("its agent was removed")
+        if run.epoch - run.attempt >= MAX_INTERRUPTIONS:
+            ending = Ending.host_fault(f"it was interrupted {MAX_INTERRUPTIONS} times")
+        elif agent:
             try:
-                await self._run(run, agent)
+                async with self._turn(run), nullcontext() if run.parent_id else self._slots:
+                    ending = await self._run(run, agent)
+                    return await self._end(run, ending)
             except Exception as error:
                 log.exception("%s met a fault in the host", id)
-                why = f"a fault in the host, whose log says more: {type(error).__name__}"
-                await self._finish(run, RunStatus.FAILED, error=why, error_kind="host")
+                ending = Ending.host_fault(
+                    f"a fault in the host, whose log says more: {type(error).__name__}"
+                )
+        return await self._end(run, ending)
+
+    def _turn(self, run: Run) -> AbstractAsyncContextManager[None]:
+        """Events of one thread run one at a time, so that each sees what the last remembered."""
+        thread = run.event["thread"]
+        return (
+            self._turns.setdefault((run.agent_id, thread), asyncio.Lock())
+            if thread
+            else nullcontext()
+        )
+
+    async def _end(self, run: Run, ending: Ending | None) -> None:
+        if ending and (
+            ripples := await self._ledger.write(ending.record, run, self.live.emitted(run.id))
+        ):
+            self.live.settle(run)
+            await self._spread(ripples)
+
+    async def _spread(self, ripples: Ripples) -> None:
+        for run in ripples.aborted:
+            if task := self._under_way.get(run.id):
+                task.cancel()
+            self.live.settle(run)
+        await self.start(ripples.woken)

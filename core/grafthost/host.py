@@ -12,9 +12,12 @@ from pathlib import Path
 
 from grafthost import folders, paths
 from grafthost.concurrency import Background, Shared
+from grafthost.decisions import Decisions
 from grafthost.door.models import Models
+from grafthost.door.outside import Outside
 from grafthost.errors import Conflict
 from grafthost.evidence.examiner import Examiner
+from grafthost.execution import Executor
 from grafthost.fleet import Fleet
 from grafthost.flow import Flow
 from grafthost.health import Health
@@ -22,6 +25,7 @@ from grafthost.ledger import runs
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.durable import Durable
 from grafthost.ledger.vault import Vault
+from grafthost.live import Live
 from grafthost.plugins import Plugins
 from grafthost.repair.workshop import Workshop
 from grafthost.repos.builds import Builder
@@ -29,6 +33,7 @@ from grafthost.repos.environments import Environments
 from grafthost.repos.store import GitStore
 from grafthost.runtime.launcher import Launcher
 from grafthost.runtime.pool import Pool
+from grafthost.schedules import Schedules
 from grafthost.settings import Settings
 from grafthost.triggers.events import WebhookSource
 
@@ -42,11 +47,15 @@ class Host:
     ledger: Ledger
     vault: Vault
     durable: Durable
+    builder: Builder
     launcher: Launcher
     models: Models
+    outside: Outside
     pool: Pool
     health: Health
     flow: Flow
+    decisions: Decisions
+    schedules: Schedules
     fleet: Fleet
     webhook_sources: dict[str, WebhookSource]
 
@@ -70,7 +79,7 @@ async def open_host(home: Path, settings: Settings, *, serving: bool) -> AsyncIt
         ledger = await asyncio.to_thread(Ledger, home, settings.database_url)
         stack.callback(ledger.close)
         host = _assemble(home, workspace, settings, ledger, serving)
-        for part in (host.launcher, host.models, host.durable):
+        for part in (host.launcher, host.models, host.outside, host.flow, host.durable):
             stack.push_async_callback(part.close)
         background = Background()
         stack.push_async_callback(background.finish)
@@ -91,7 +100,7 @@ def _assemble(
     plugins, cache, limits = Plugins(), home / "cache", settings.limits
     durable = Durable(ledger, workspace.name, slots=limits.concurrent_runs, serving=serving)
     git = GitStore(cache, ledger, settings.git)
-    builder = Builder(git, Environments(cache))
+    builder = Builder(git, Environments(cache, settings.packages))
     sandboxes = plugins.collect("graft_sandboxes", settings=settings, home=home)
     launcher = Launcher(settings, sandboxes, workspace, cache)
     models = Models(settings)
@@ -100,11 +109,36 @@ def _assemble(
     rules = plugins.collect("graft_repair_rules")
     workshop = Workshop(settings, ledger, builder, launcher, examiner, models, rules, workspace)
     health = Health(ledger, durable, builder, pool)
-    flow = Flow(ledger, durable, git, health, models, workshop, limits)
+    vault, live = Vault(home), Live(ledger)
+    outside = Outside(ledger, vault)
+    executor = Executor(ledger, models, outside, live, limits)
+    flow = Flow(ledger, durable, health, executor, live, limits)
+    decisions = Decisions(ledger, durable, git, outside, flow)
+    schedules = Schedules(ledger, durable, flow)
     fleet = Fleet(ledger, durable, builder, examiner, flow)
+    durable.handlers = {
+        "run": flow.see_through,
+        "repair": workshop.repair,
+        "deliver": decisions.deliver,
+    }
+    durable.on_timer = schedules.fire
     sources = {source.name: source for source in plugins.collect("graft_webhook_sources")}
     return Host(
-        settings, ledger, Vault(home), durable, launcher, models, pool, health, flow, fleet, sources
+        settings,
+        ledger,
+        vault,
+        durable,
+        builder,
+        launcher,
+        models,
+        outside,
+        pool,
+        health,
+        flow,
+        decisions,
+        schedules,
+        fleet,
+        sources,
     )
 
 
@@ -115,7 +149,8 @@ async def _keep_house(host: Host, workspace: Path, serving: bool) -> None:
     async def sweep() -> None:
         await _adopt_from_dead_commands(host, workspace.parent)
         await host.durable.resume()
-        for agent in await host.ledger.read(runs.agents_with_parked):
+        await host.schedules.synchronise()
+        for agent in await host.ledger.read(runs.agents_in_trouble):
             background.start(rechecks.join(agent.id, partial(host.flow.recheck, agent)))
 
     try:

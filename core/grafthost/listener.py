@@ -8,9 +8,12 @@ from starlette.types import ASGIApp
 
 
 class Listener:
-    def __init__(self, app: ASGIApp, keep_alive_seconds: int) -> None:
+    def __init__(
+        self, app: ASGIApp, keep_alive_seconds: int, protocol: type[asyncio.Protocol] | None = None
+    ) -> None:
         config = uvicorn.Config(
             app,
+            http=protocol or "httptools",
             lifespan="off",
             ws="none",
             log_config=None,

@@ -1,16 +1,17 @@
 """The two objects that an agent is given."""
 
 import functools
-import http.client
 import json
 import os
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from http import HTTPStatus
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
-from graft_worker import loop
+from graft_worker import loop, web
 from graft_worker.awaiting import settle
 from graft_worker.failures import DoorError
 
@@ -47,7 +48,7 @@ class Host:
         self.memory = Memory(self, thread)
         self._tools_for = tools_for
         self._key = key
-        self._connections: dict[tuple[int, int], http.client.HTTPConnection] = {}
+        self._connections: dict[tuple[int, int], HTTPConnection] = {}
 
     @functools.cached_property
     def tools(self) -> Tools:
@@ -66,6 +67,14 @@ class Host:
     def emit(self, text: str) -> None:
         """Stream text to whoever is watching the run."""
         self.knock("emit", {"text": text})
+
+    def http(
+        self, method: str, url: str, *, key: str | None = None, **options: Any
+    ) -> web.Response:
+        """A request to a granted host. `key` names one whose bytes would differ in a replay."""
+        return web.send(
+            lambda request: self.knock("http", request | {"key": key}), method, url, **options
+        )
 
     def approve(self, summary: str, details: Any = None) -> bool:
         """A person's yes or no. The run waits by ending, and is replayed up to here afterwards."""
@@ -92,16 +101,16 @@ class Host:
         connection.request("POST", f"/graft/{name}", json.dumps(request).encode(), headers)
         response = connection.getresponse()
         answer = json.loads(response.read())
-        if response.status != http.HTTPStatus.OK:
+        if response.status != HTTPStatus.OK:
             raise DoorError(answer["error"]["message"], answer["error"]["type"])
         return answer
 
-    def _connection(self) -> http.client.HTTPConnection:
+    def _connection(self) -> HTTPConnection:
         """One for each thread and process, so that calls can overlap."""
         caller = (os.getpid(), threading.get_ident())
         if caller not in self._connections:
             address = os.environ["GRAFT_DOOR"].removeprefix("http://")
-            self._connections[caller] = http.client.HTTPConnection(address)
+            self._connections[caller] = HTTPConnection(address)
         return self._connections[caller]
 
 

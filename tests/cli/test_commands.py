@@ -101,10 +101,18 @@ def test_exit_codes(graft):
     assert "--payload is not valid JSON" in graft.cli("run", "x", "--payload={", expect=2).stderr
 
 
+def heed_interrupts():
+    """A shell starts its background jobs, which the tests may be, with them ignored."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def test_ctrl_c_aborts_the_run(graft):
     agent = graft.add(repos.agent("import time; host.emit('go'); time.sleep(60)"))
     with subprocess.Popen(
-        [GRAFT, "run", agent.name], env=graft.environment, stderr=subprocess.PIPE
+        [GRAFT, "run", agent.name],
+        env=graft.environment,
+        stderr=subprocess.PIPE,
+        preexec_fn=heed_interrupts,
     ) as command:
         assert command.stderr.read(2) == b"go"
         command.send_signal(signal.SIGINT)

@@ -64,7 +64,7 @@ def test_two_hosts_end_a_run_at_most_once(steps):
             if step == "read":
                 views[host] = Run(**stored.model_dump())
             elif step == "begin":
-                runs.begin(session, views[host], {}, None)
+                runs.begin(session, views[host])
             elif step == "park":
                 runs.finish(session, views[host], RunStatus.PARKED)
             elif step == "unpark":

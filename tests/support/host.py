@@ -135,6 +135,19 @@ class Agent:
         assert repair["status"] == "staged", repair["note"]
         return self.graft.get(f"approvals/{repair['approval_id']}")
 
+    def grant(self, **grants):
+        return self.graft.post(f"agents/{self.name}/grants", **grants)
+
+    def request(self):
+        """The one thing that a person is being asked."""
+        (pending,) = self.listed("approvals", status="pending")
+        return pending
+
+    def resume(self, run, verdict="approve", **decision):
+        """Decide that request, and return the run once it has settled again."""
+        _json(decide(self.graft, self.request(), verdict, **decision))
+        return self.graft.get(f"runs/{run['id']}", wait=True)
+
     def hook(self, secret="s3cret", **options):
         return self.graft.post(
             f"agents/{self.name}/hooks", source="github", secret=secret, **options

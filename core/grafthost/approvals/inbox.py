@@ -56,7 +56,11 @@ def note_delivery(session: Session, id: str, error: Exception | None) -> Approva
 
 def deliver_again(session: Session, id: str) -> Approval:
     approval = get(session, Approval, id, lock=True)
-    if (approval.status, approval.delivery) != (ApprovalStatus.APPROVED, Delivery.FAILED):
+    if (approval.kind, approval.status, approval.delivery) != (
+        "patch",
+        ApprovalStatus.APPROVED,
+        Delivery.FAILED,
+    ):
         raise Conflict(f"{id} has no failed push to retry: it is {approval.status}")
     approval.delivery, approval.error, approval.attempt = Delivery.DUE, None, approval.attempt + 1
     return approval

@@ -15,7 +15,10 @@ app = Typer()
 
 @app.command()
 def new(
-    template: Annotated[str, Argument(help="coded-agent, declarative-agent or skill.")],
+    template: Annotated[
+        str,
+        Argument(help="coded-agent, declarative-agent, skill, code-reviewer, scheduled-reconciler"),
+    ],
     folder: Annotated[Path, Argument(metavar="DIR")],
 ) -> None:
     """Start a repo from a template."""
@@ -52,18 +55,17 @@ def add(
     """Register an agent repo."""
     with connect() as host:
         agent = host.post("agents", name=name, **location(url, ref, path, entry))
-        if as_json:
-            views.as_json(agent)
-        elif agent["problem"]:
-            views.say(f"Added {agent['name']}, which cannot run yet: {agent['problem']}", "yellow")
-        else:
-            views.say(f"Added {agent['name']} at {views.short(agent['head'])}.")
+        if not as_json:
+            views.say(f"Added {agent['name']}.")
+        (views.as_json if as_json else views.agent)(agent)
 
 
 @app.command()
-def agents(as_json: AsJson = False) -> None:
-    """List the registered agents."""
+def agents(name: Annotated[str | None, Argument()] = None, as_json: AsJson = False) -> None:
+    """List the registered agents, or show one with its grants and what it lacks."""
     with connect() as host:
+        if name:
+            return (views.as_json if as_json else views.agent)(host.get("agents", name))
         page = host.get("agents")
     if as_json:
         return views.as_json(page)
@@ -86,5 +88,6 @@ def agents(as_json: AsJson = False) -> None:
 def remove(name: str) -> None:
     """Remove an agent and its hooks. Its past runs and its data folder are kept."""
     with connect() as host:
+        id = host.get("agents", name)["id"]
         host.delete("agents", name)
-    views.say(f"Removed {name}.")
+    views.say(f"Removed {name}. Its data is kept in data/{id}, in the host's home.")

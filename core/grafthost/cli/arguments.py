@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from grafthost.errors import GraftError
+
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Ref = Annotated[str | None, Option(help="A branch, tag or commit. By default, the default branch.")]
 Folder = Annotated[str | None, Option("--path", help="The agent's folder inside the repo.")]
@@ -20,6 +22,8 @@ def is_url(target: str) -> bool:
 
 
 def location(target: str, ref: str | None, path: str | None, entry: str | None) -> dict[str, Any]:
+    if not target:
+        raise GraftError("the folder or URL is empty")
     url = target if is_url(target) else str(Path(target).expanduser().resolve())
     return {"url": url, "ref": ref, "path": path, "entry": entry}
 

@@ -37,6 +37,9 @@ class Client:
     def post(self, *path: str, **body: Any) -> Any:
         return self._send("POST", path, content=json.dumps(body))
 
+    def put(self, *path: str, **body: Any) -> Any:
+        return self._send("PUT", path, content=json.dumps(body))
+
     def delete(self, *path: str) -> None:
         self._send("DELETE", path)
 
@@ -90,6 +93,8 @@ def _find_host(home: Path) -> AbstractContextManager[tuple[str, str]]:
 
 
 def _url(path: tuple[str, ...]) -> str:
+    if not all(path):
+        raise GraftError("a name or id is empty")
     return "/api/" + "/".join(
         quote(part, safe="", errors="replace").replace(".", "%2E") for part in path
     )

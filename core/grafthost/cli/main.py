@@ -42,7 +42,15 @@ def serve(
     server.serve(paths.home(), host, port, lambda url: views.say(f"Graft is serving at {url}"))
 
 
-for commands in (agents.app, runs.app, review.app, access.tokens, access.hooks):
+for commands in (
+    agents.app,
+    runs.app,
+    review.app,
+    access.app,
+    access.store,
+    access.tokens,
+    access.hooks,
+):
     app.add_typer(commands)
 
 

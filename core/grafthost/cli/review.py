@@ -23,10 +23,13 @@ def review(id: Annotated[str | None, Argument()] = None, as_json: AsJson = False
         pending = host.get("approvals", status="pending", limit=1000)
         if as_json:
             return views.as_json(pending)
-        rows = ((each["id"], each["agent"], each["summary"]) for each in pending["items"])
-        views.table(("patch", "agent", "summary"), rows, "No patch is waiting.")
+        rows = (
+            (each["id"], each["kind"], each["agent"], views.brief(each["summary"]))
+            for each in pending["items"]
+        )
+        views.table(("approval", "kind", "agent", "summary"), rows, "Nothing is waiting.")
         for each in host.get("approvals", status="approved", limit=1000)["items"]:
-            if each["delivery"] == "failed":
+            if (each["kind"], each["delivery"]) == ("patch", "failed"):
                 views.say(
                     f"{each['id']} ({each['agent']}) is approved but not pushed: {each['error']}",
                     "red",
@@ -43,7 +46,7 @@ def review(id: Annotated[str | None, Argument()] = None, as_json: AsJson = False
 def approve(
     id: str, comment: Comment = None, digest: Digest = None, as_json: AsJson = False
 ) -> None:
-    """Approve a patch, which pushes exactly its commit."""
+    """Approve a patch, a write or a request. To answer a question, use --comment."""
     _decide("approve", id, comment, digest, as_json)
 
 
@@ -51,7 +54,7 @@ def approve(
 def reject(
     id: str, comment: Comment = None, digest: Digest = None, as_json: AsJson = False
 ) -> None:
-    """Reject a patch. Its failure is not repaired again."""
+    """Reject a patch, a write or a request."""
     _decide("reject", id, comment, digest, as_json)
 
 

@@ -12,7 +12,7 @@ from grafthost.cli.arguments import AsJson, Entry, Folder, Ref, draft, is_url
 from grafthost.cli.client import Client, Rejected, connect
 from grafthost.errors import GraftError, Unavailable
 
-EXIT_CODES = {"succeeded": 0, "parked": 3}
+EXIT_CODES = {"succeeded": 0, "parked": 3, "waiting": 3, "uncertain": 3}
 RunId = Annotated[str, Argument(metavar="RUN")]
 app = Typer()
 
@@ -96,6 +96,8 @@ def watch(host: Client, id: str, as_json: bool) -> NoReturn:
         for item in host.follow(id):
             if isinstance(item, dict):
                 (views.as_json if as_json else views.result)(item)
+                if item["status"] in ("waiting", "uncertain") and not as_json:
+                    views.requests(host.get("approvals", run=id, status="pending")["items"])
                 raise Exit(EXIT_CODES.get(item["status"], 1))
             if not as_json:
                 views.say(item, to=views.err, end="")

@@ -76,7 +76,12 @@ def result(run: Json) -> None:
             "yellow",
             to=err,
         )
-    if run["status"] != "succeeded":
+    for remark in (*run["notes"], *run["refusals"]):
+        if remark != run["error"]:
+            say(remark, "yellow", to=err)
+    if run["status"] in ("waiting", "uncertain"):
+        say(f"{run['id']} is {run['status']}.", "yellow", to=err)
+    elif run["status"] != "succeeded":
         if run["log"]:
             say(run["log"].rstrip(), "dim", to=err)
         say(f"{run['id']} {run['status']}: {run['error']}", "red", to=err)
@@ -96,6 +101,8 @@ def run(run: Json, calls: list[Json]) -> None:
         fallback=run["fallback"],
         output=run["status"] == "succeeded" and output_text(run),
         error=run["error"],
+        refused="\n".join(run["refusals"]),
+        notes="\n".join(run["notes"]),
         usage=run["usage"] and usage(run["usage"]),
         calls="\n".join(map(_call, calls)),
         log=run["log"],
@@ -118,7 +125,64 @@ def usage(used: Json) -> str:
     )
 
 
+def agent(agent: Json) -> None:
+    granted = agent["grants"]
+    hosts = (
+        f"{name} ({'writes freely' if each['write'] else 'writes need approval'})"
+        for name, each in granted["hosts"].items()
+    )
+    facts(
+        agent=agent["name"],
+        repo=f"{agent['url']} {short(agent['head'])}",
+        problem=agent["problem"],
+        repairs="why_no_push" in agent
+        and (
+            f"cannot be pushed: {agent['why_no_push']}" if agent["why_no_push"] else "can be pushed"
+        ),
+        schedules="\n".join(f"{each['cron']} ({each['timezone']})" for each in agent["schedules"]),
+        hosts="\n".join(hosts),
+        secrets="\n".join(
+            f"{name} for {', '.join(each['hosts'])}" for name, each in granted["secrets"].items()
+        ),
+        variables="\n".join(f"{name}={value}" for name, value in granted["variables"].items()),
+        may_call=", ".join(granted["agents"]),
+        lacks="\n".join(agent["lacks"]),
+        notes="\n".join(agent["notes"]),
+    )
+
+
+def requests(pending: list[Json]) -> None:
+    for each in pending:
+        say(f"{each['summary']}\nTo decide: graft review {each['id']}", to=err)
+
+
 def approval(approval: Json) -> None:
+    (_patch if approval["kind"] == "patch" else _request)(approval)
+
+
+def _request(approval: Json) -> None:
+    sent, details = approval.get("request", {}), approval.get("details")
+    choice = "Approve if it arrived. Reject if it did not, and it is sent again."
+    facts(
+        **{approval["kind"]: f"{approval['id']} {approval['status']}"},
+        agent=f"{approval['agent']}, in {approval['run']}",
+        summary=approval["summary"],
+        details=details
+        if isinstance(details, str) or details is None
+        else json.dumps(details, indent=2, ensure_ascii=False),
+        url=sent.get("url"),
+        headers="\n".join(f"{name}: {value}" for name, value in sent.get("headers", ())),
+        body=sent.get("body") or sent.get("arguments"),
+        already_sent="\n".join(approval.get("already_sent", ())),
+        doubt="reason" in approval and f"{approval['reason']}\n{choice}",
+        decided_by=approval["decided_by"],
+        comment=approval["comment"],
+        error=approval["error"],
+        digest=approval["digest"],
+    )
+
+
+def _patch(approval: Json) -> None:
     evidence = approval["evidence"]
     before = evidence["tests_before"]
     facts(
@@ -149,6 +213,8 @@ def approval(approval: Json) -> None:
 
 
 def decision(approval: Json) -> str:
+    if approval["kind"] != "patch":
+        return f"{approval['status'].capitalize()} {approval['id']}. {approval['run']} goes on."
     if approval["status"] == "rejected":
         return f"Rejected {approval['id']}. Nothing was pushed."
     return f"Pushed {short(approval['commit'])} to {approval['ref']} at {approval['url']}."
@@ -161,6 +227,8 @@ def check(checked: Json) -> None:
         say(f"It does not load: {failure['message']}", "red")
         return
     tests = checked["tests"]
+    for note in checked["notes"]:
+        say(note, "yellow")
     if not tests["ok"]:
         say(tests["log"].rstrip(), "dim")
     say(f"It loads. Tests: {tests['summary']}.", "green" if tests["ok"] else "red")
@@ -178,5 +246,9 @@ def log_to_stderr(level: int, pattern: str) -> None:
 
 
 def _call(call: Json) -> str:
-    model = (call["route"] or {}).get("model", "no model")
-    return f"{model}, {call['seconds']:.2f} s: {call['error'] or usage(call['usage'])}"
+    route, request = call["route"] or {}, call["request"]
+    what = route.get("model") or route.get("run") or request.get("url") or request.get("summary")
+    if route.get("requested", what) != what:
+        what = f"{what} for {route['requested']}"
+    outcome = call["error"] or call["effect"] or (usage(call["usage"]) if call["usage"] else "")
+    return f"{call['kind']} {brief(what)}, {call['seconds']:.2f} s: {outcome}".removesuffix(": ")

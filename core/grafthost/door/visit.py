@@ -9,12 +9,17 @@ from typing import Any
 
 from grafthost.concurrency import Background
 from grafthost.door.models import Models
+from grafthost.door.replay import Replay
 from grafthost.errors import GraftError, Refused
-from grafthost.ledger.database import Ledger, add
+from grafthost.folders import digest
+from grafthost.ledger import journal
+from grafthost.ledger.database import Ledger
 from grafthost.ledger.tables import Call
 
 # An agent may stop reading a stream just before the usage that ends it.
 GRACE_SECONDS = 2
+MAX_REFUSALS = 20
+Act = Callable[[Call], Awaitable[None]]
 
 
 def new_key() -> str:
@@ -22,37 +27,58 @@ def new_key() -> str:
     return f"graft-door-{secrets.token_hex(16)}"
 
 
-@dataclass(eq=False)
+class Held(GraftError):
+    """The call must wait for someone, so its run has been stopped."""
+
+    kind = "waiting"
+
+
+@dataclass
+class Allowance:
+    """Calls that a run may still make. An agent that it calls draws on the same."""
+
+    left: int
+
+
+@dataclass(eq=False, kw_only=True)
 class Visit:
     ledger: Ledger
     models: Models
     owner: str
     epoch: int
-    calls_left: int
+    allowances: list[Allowance]
     model: str | None = None
+    replay: Replay = field(default_factory=Replay)
     on_emit: Callable[[str], None] = lambda text: None
     on_output: Callable[[int], None] = lambda size: None
+    on_hold: Callable[[], None] = lambda: None
     key: str = field(default_factory=new_key)
     # Why the latest call failed. It explains a run that then dies in some client's exception.
     trouble: GraftError | None = None
+    refusals: list[str] = field(default_factory=list)
+    asked: list[str] = field(default_factory=list)  # each call's digest
+    is_open: bool = True
     _calls: Background = field(default_factory=Background)
-    _entries: list[asyncio.Future[Call]] = field(default_factory=list)
+    _entries: list[asyncio.Future[None]] = field(default_factory=list)
 
     def count_model_call(self) -> None:
-        if self.calls_left <= 0:
+        if any(allowance.left <= 0 for allowance in self.allowances):
             raise Refused("the run has made all the model calls that it may")
-        self.calls_left -= 1
+        for allowance in self.allowances:
+            allowance.left -= 1
 
-    def ask(
-        self, kind: str, request: Any, act: Callable[[Call], Awaitable[None]]
-    ) -> asyncio.Task[Call]:
+    def ask(self, kind: str, request: Any, act: Act, identity: Any = None) -> asyncio.Task[Call]:
         """Have `act` fill in a call's response, and journal it even if its caller goes away.
 
-        A replay is given the call that the journal holds, and `act` is not run.
+        A replay is given the call that the journal holds, and `act` is not run. It is matched by
+        its `identity`, which is by default the whole request.
         """
-        return self._calls.start(
-            self._ask(Call(owner=self.owner, epoch=self.epoch, kind=kind, request=request), act)
-        )
+        if not self.is_open:
+            raise Refused("the run has ended")
+        mark = digest(kind, request if identity is None else identity)
+        self.asked.append(mark)
+        call = Call(owner=self.owner, epoch=self.epoch, kind=kind, request=request, digest=mark)
+        return self._calls.start(self._answer(call, act, self.replay.take(mark)))
 
     def emit(self, text: str) -> None:
         if text:
@@ -60,23 +86,44 @@ class Visit:
             self.on_emit(text)
 
     async def end(self) -> None:
-        self.calls_left = 0
+        self.is_open = False
         await self._calls.finish(GRACE_SECONDS)
-        await asyncio.gather(*self._entries)
+        await self.flush()
 
-    async def _ask(self, call: Call, act: Callable[[Call], Awaitable[None]]) -> Call:
-        began = time.monotonic()
+    async def flush(self) -> None:
+        await asyncio.shield(asyncio.gather(*self._entries))
+
+    async def _answer(self, call: Call, act: Act, earlier: Call | None) -> Call:
+        try:
+            answered = await self._recall(earlier) if earlier else await self._perform(call, act)
+        except GraftError as error:
+            self.trouble = error
+            if error.kind == Refused.kind and str(error) not in self.refusals:
+                self.refusals = [*self.refusals, str(error)][:MAX_REFUSALS]
+            raise
+        self.trouble = None
+        return answered
+
+    async def _recall(self, call: Call) -> Call:
+        if call.error:
+            raise journal.error_of(call)
+        return call
+
+    async def _perform(self, call: Call, act: Act) -> Call:
+        began, is_held = time.monotonic(), False
         try:
             await act(call)
-            self.trouble = None
             return call
-        except GraftError as error:
-            call.error, self.trouble = str(error), error
+        except Held:
+            is_held = True  # so it is stored later, together with what it waits for
             raise
-        except asyncio.CancelledError:
+        except GraftError as error:
+            journal.note_error(call, error)
+            raise
+        except BaseException:
             call.error = "the run ended before the answer came"
             raise
         finally:
             call.seconds = time.monotonic() - began
-            # The answer need not wait for the disk: the visit's end does.
-            self._entries.append(asyncio.ensure_future(self.ledger.write(add, call)))
+            if not is_held:  # the answer need not wait for the disk: the visit's end does
+                self._entries.append(asyncio.ensure_future(self.ledger.write(journal.save, call)))

@@ -1,17 +1,18 @@
 """Registered agents, and what is known of their health."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
 from sqlalchemy import bindparam
-from sqlmodel import Session, col, delete, select
+from sqlmodel import Session, col, delete, select, update
 
 from grafthost.errors import Conflict, NotFound
 from grafthost.formats import suggest
-from grafthost.ledger.database import add_unless_present
+from grafthost.ledger.database import add_unless_present, get
 from grafthost.ledger.tables import Agent, Hook, Snapshot
 
-_BY_NAME = select(Agent).where(Agent.name == bindparam("name"), Agent.registered)
+_BY_NAME = select(Agent).where(Agent.name == bindparam("name"))
 _BY_HOOK = select(Hook, Agent).join(Agent).where(Hook.id == bindparam("id"))
 
 
@@ -42,6 +43,18 @@ def behind_hook(session: Session, hook_id: str) -> tuple[Hook, Agent]:
 def remove(session: Session, id: str) -> None:
     session.exec(delete(Agent).where(col(Agent.id) == id))
     keep_snapshots(session, id, {})
+
+
+def change_grants(
+    session: Session, id: str, change: Callable[[dict[str, Any]], dict[str, Any]]
+) -> Agent:
+    agent = get(session, Agent, id, lock=True)
+    agent.grants = change(agent.grants)
+    return agent
+
+
+def note_needs(session: Session, id: str, needs: dict[str, Any]) -> None:
+    session.exec(update(Agent).where(col(Agent.id) == id).values(needs=needs))
 
 
 def note_head(session: Session, id: str, seen_at: datetime, **found: str | None) -> bool:

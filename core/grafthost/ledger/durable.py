@@ -10,6 +10,7 @@ import contextvars
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sqlmodel import Session, col, select
@@ -38,10 +39,15 @@ class Work(NamedTuple):
         return f"{self.kind}/{self.id}/{self.attempt}"
 
 
+class Timer(NamedTuple):
+    cron: str
+    timezone: str
+
+
 def due(session: Session) -> list[Work]:
     """All the work that the ledger says is unfinished, oldest first."""
     queries = {
-        "publish": select(Approval.id, Approval.attempt).where(Approval.delivery == Delivery.DUE),
+        "deliver": select(Approval.id, Approval.attempt).where(Approval.delivery == Delivery.DUE),
         "repair": select(Repair.id, Repair.attempt).where(Repair.status == RepairStatus.WORKING),
         "run": select(Run.id, Run.attempt).where(col(Run.status).in_(ACTIVE)),
     }
@@ -53,6 +59,7 @@ def due(session: Session) -> list[Work]:
 class Durable:
     def __init__(self, ledger: Ledger, executor: str, *, slots: int, serving: bool) -> None:
         self.handlers: dict[str, Callable[[str], Awaitable[object]]] = {}
+        self.on_timer: Callable[[str, datetime], Coroutine[Any, Any, None]] | None = None
         self._ledger = ledger
         self._executor = executor
         self._slots = slots
@@ -97,6 +104,22 @@ class Durable:
             for work in batch.values():
                 await self.start(work)
 
+    async def keep_timers(self, wanted: dict[str, Timer]) -> None:
+        """Make these the only timers. One that changes must change its name."""
+        dbos = await self.launch()
+        existing = {each["schedule_name"] for each in await dbos.list_schedules_async()}
+        for name in existing - wanted.keys():
+            await dbos.delete_schedule_async(name)
+        for name in wanted.keys() - existing:
+            cron, timezone = wanted[name]
+            await dbos.create_schedule_async(
+                schedule_name=name,
+                workflow_fn=self._timer,
+                schedule=cron,
+                cron_timezone=timezone,
+                context=name,
+            )
+
     async def take_over(self, executor: str) -> None:
         await (await self.launch()).recover_workflows_async([executor])
 
@@ -113,9 +136,9 @@ class Durable:
         while self.busy:
             await asyncio.sleep(0.02)
         if self._dbos:
-            await asyncio.to_thread(self._dbos.destroy, destroy_registry=True)
-            # DBOS lent the loop its thread pool, and has now shut it.
+            # DBOS lent the loop its thread pool, and is about to shut it.
             asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor())
+            await asyncio.to_thread(self._dbos.destroy, destroy_registry=True)
 
     async def _launch(self) -> None:
         from dbos import DBOS, DBOSPortableJSONSerializer
@@ -129,6 +152,7 @@ class Durable:
                 "application_version": APPLICATION_VERSION,
                 "executor_id": self._executor,
                 "use_listen_notify": False,
+                "scheduler_polling_interval_sec": 1,
                 "log_level": "WARNING",
             }
         )
@@ -137,7 +161,12 @@ class Durable:
         async def workflow(kind: str, id: str, queued: bool) -> None:
             await self._perform(kind, id, queued)
 
-        self._workflow = workflow
+        @DBOS.workflow(name="timer")
+        async def timer(due_at: datetime, name: Any) -> None:
+            if self.on_timer:
+                await _outside_workflows(self.on_timer(name, due_at))
+
+        self._workflow, self._timer = workflow, timer
         if not self._serving:
             DBOS.listen_queues([])  # a passing command must not take the server's backlog
         DBOS.launch()

@@ -5,12 +5,14 @@ from typing import Literal, Self
 
 from pydantic import BaseModel
 from sqlalchemy import bindparam
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, func, or_, select
 
-from grafthost.ledger.tables import Call
+from grafthost.errors import GraftError
+from grafthost.ledger.tables import Call, Run
 
 Certainty = Literal["reported", "estimated", "unknown"]
 _MOST_TO_LEAST: list[Certainty] = ["reported", "estimated", "unknown"]
+COUNTED = ("model", "embedding", "agent")  # against a run's allowance
 _USAGES = select(Call.usage).where(Call.owner == bindparam("owner"))
 
 
@@ -44,3 +46,27 @@ def total_usage(session: Session, owner: str) -> Usage:
 
 def calls(session: Session, owner: str) -> list[Call]:
     return list(session.exec(select(Call).where(Call.owner == owner).order_by(col(Call.id))))
+
+
+def counted_under(session: Session, root_id: str) -> int:
+    family = select(Run.id).where(or_(Run.id == root_id, Run.root_id == root_id))
+    counted = select(func.count()).where(col(Call.owner).in_(family), col(Call.kind).in_(COUNTED))
+    return session.exec(counted).one()
+
+
+def save(session: Session, call: Call) -> None:
+    session.merge(call)
+
+
+def note_error(call: Call, error: GraftError) -> None:
+    call.error, call.error_kind, call.error_status = str(error), error.kind, error.status
+
+
+def error_of(call: Call) -> GraftError:
+    error = GraftError(call.error)
+    error.kind, error.status = call.error_kind or error.kind, call.error_status or error.status
+    return error
+
+
+def receipt(call: Call) -> str:
+    return f"{(call.route or {}).get('summary')} ({call.effect})"

@@ -5,19 +5,21 @@ from typing import Any
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, or_, select, update
 
-from grafthost.errors import Conflict
+from grafthost.errors import Conflict, Refused
 from grafthost.ledger import journal
 from grafthost.ledger.database import add, add_unless_present, get
-from grafthost.ledger.tables import Agent, Run, RunStatus, now
+from grafthost.ledger.tables import Agent, Call, Effect, Run, RunStatus, now
 
 ACTIVE = (RunStatus.QUEUED, RunStatus.RUNNING)
-UNENDED = (*ACTIVE, RunStatus.PARKED)
+HELD = (RunStatus.WAITING, RunStatus.UNCERTAIN)
+UNENDED = (*ACTIVE, *HELD, RunStatus.PARKED)
 # Built once, as building a statement costs more than running it.
 _WITH_AGENT = (
     select(Run, Agent)
     .outerjoin(Agent, col(Agent.id) == Run.agent_id)
     .where(Run.id == bindparam("id"))
 )
+_CHILDREN = select(Run.id, Run.status).where(Run.parent_id == bindparam("id"))
 _ADVANCE = update(Run).where(
     col(Run.id) == bindparam("its_id"),
     col(Run.attempt) == bindparam("its_attempt"),
@@ -37,14 +39,22 @@ def with_agent(session: Session, id: str) -> tuple[Run, Agent | None]:
     return session.exec(_WITH_AGENT, params={"id": id}).one()
 
 
-def begin(session: Session, run: Run, release: dict[str, Any], fallback: str | None) -> bool:
+def begin(session: Session, /, run: Run, **pinned: Any) -> bool:
     """Pin the run and raise its epoch, unless it was aborted or started elsewhere."""
-    pinned = {"release": release, "fallback": fallback, "started_at": now()}
-    return _advance(session, run, status=RunStatus.RUNNING, epoch=run.epoch + 1, **pinned)
+    started = {"status": RunStatus.RUNNING, "started_at": run.started_at or now()}
+    return _advance(session, run, epoch=run.epoch + 1, **started, **pinned)
+
+
+def prepare(session: Session, run: Run, call: Call) -> None:
+    """Journal a write that is about to be sent. This fences out a host that has been replaced."""
+    if not _advance(session, run, status=RunStatus.RUNNING):
+        raise Refused("the run has ended")
+    call.effect = Effect.PREPARED
+    journal.save(session, call)
 
 
 def finish(session: Session, /, run: Run, status: RunStatus, **result: Any) -> bool:
-    ended_at = None if status == RunStatus.PARKED else now()
+    ended_at = None if status in UNENDED else now()
     usage = journal.total_usage(session, run.id).model_dump()
     return _advance(session, run, status=status, usage=usage, finished_at=ended_at, **result)
 
@@ -65,7 +75,7 @@ def unpark(session: Session, agent_id: str) -> list[Run]:
     runs = list(session.exec(parked.order_by(col(Run.id)).with_for_update()))
     for run in runs:
         run.status, run.attempt = RunStatus.QUEUED, run.attempt + 1
-        run.error = run.error_kind = run.release = None
+        run.error = run.error_kind = None
     return runs
 
 
@@ -74,15 +84,24 @@ def unended(session: Session, agent_id: str) -> list[str]:
     return list(session.exec(query))
 
 
+def unended_children(session: Session, id: str) -> list[str]:
+    children = session.connection().execute(_CHILDREN, {"id": id})
+    return [child for child, status in children if status in UNENDED]
+
+
 def aborted_among(session: Session, ids: list[str]) -> list[Run]:
     return list(
         session.exec(select(Run).where(col(Run.id).in_(ids), Run.status == RunStatus.ABORTED))
     )
 
 
-def agents_with_parked(session: Session) -> list[Agent]:
+def agents_in_trouble(session: Session) -> list[Agent]:
     parked = select(Run.agent_id).where(Run.status == RunStatus.PARKED)
-    return list(session.exec(select(Agent).where(col(Agent.id).in_(parked))))
+    return list(
+        session.exec(
+            select(Agent).where(or_(col(Agent.id).in_(parked), col(Agent.problem).is_not(None)))
+        )
+    )
 
 
 def _advance(session: Session, run: Run, **values: Any) -> bool:

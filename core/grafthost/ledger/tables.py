@@ -57,7 +57,9 @@ class Role(StrEnum):
 class RunStatus(StrEnum):
     QUEUED = "queued"
     RUNNING = "running"
-    PARKED = "parked"
+    WAITING = "waiting"  # for a person, or for an agent that waits for one
+    UNCERTAIN = "uncertain"
+    PARKED = "parked"  # for a fix
     SUCCEEDED = "succeeded"
     FAILED = "failed"
     ABORTED = "aborted"
@@ -85,6 +87,14 @@ class Delivery(StrEnum):
     FAILED = "failed"
 
 
+class Effect(StrEnum):
+    """How far a write to the outside has got."""
+
+    HELD = "held"
+    PREPARED = "prepared"  # it may have been sent
+    COMMITTED = "committed"
+
+
 class Token(SQLModel, table=True):
     __tablename__ = "tokens"
 
@@ -106,6 +116,8 @@ class Agent(SQLModel, table=True):
     entry: str | None = None
     # False for a repo that was only tried with `graft run`: no fallback, parking or repair.
     registered: bool = True
+    grants: dict[str, Any] = _json(default_factory=dict)
+    needs: dict[str, Any] = _json(default_factory=dict)
     head: str | None = None
     problem: str | None = _prose(default=None)
     # Names the commits last seen and how they fared, so that only news is written.
@@ -129,6 +141,22 @@ class Snapshot(SQLModel, table=True):
     pack: bytes
 
 
+class Secret(SQLModel, table=True):
+    __tablename__ = "secrets"
+
+    name: str = Field(primary_key=True)
+    sealed: str
+    created_at: datetime = Field(default_factory=now)
+
+
+class Thread(SQLModel, table=True):
+    __tablename__ = "threads"
+
+    agent_id: str = Field(primary_key=True)
+    digest: str = Field(primary_key=True)  # of its name, which a sender chooses
+    state: Any = _json(default=None)
+
+
 class Hook(SQLModel, table=True):
     __tablename__ = "hooks"
 
@@ -149,6 +177,11 @@ class Run(SQLModel, table=True):
     agent: str
     event: dict[str, Any] = _json()
     dedupe_key: str | None = Field(default=None, unique=True)
+    # The run that called this one, the first in that chain, and the model calls that they share.
+    parent_id: str | None = Field(default=None, index=True)
+    root_id: str | None = Field(default=None, index=True)
+    depth: int = 0
+    allowance: int = 0
     status: str = RunStatus.QUEUED
     # Counts the times it was queued, and names its workflow.
     attempt: int = 1
@@ -161,6 +194,8 @@ class Run(SQLModel, table=True):
     error: str | None = _prose(default=None)
     error_kind: str | None = None
     log: str = _prose(default="")
+    notes: list[str] = _json(default_factory=list)
+    refusals: list[str] = _json(default_factory=list)
     usage: dict[str, Any] | None = _json(default=None)
     created_at: datetime = Field(default_factory=now)
     started_at: datetime | None = None
@@ -176,9 +211,14 @@ class Call(SQLModel, table=True):
     owner: str = Field(index=True)  # a run or a repair
     epoch: int
     kind: str
+    digest: str  # what a replay matches it by
+    effect: str | None = None
     request: Any = _json()
     response: Any = _json(default=None)
+    # An error without a kind is an interruption, which a replay does not repeat.
     error: str | None = _prose(default=None)
+    error_kind: str | None = None
+    error_status: int | None = None
     route: dict[str, Any] | None = _json(default=None)
     usage: dict[str, Any] | None = _json(default=None)
     seconds: float = 0
@@ -208,6 +248,7 @@ class Approval(SQLModel, table=True):
     kind: str
     agent_id: str = Field(index=True)
     agent: str
+    run_id: str | None = Field(default=None, index=True)
     summary: str = _prose()
     # Exactly what the reviewer is shown and what will be done. `digest` covers all of it.
     subject: dict[str, Any] = _json()

@@ -19,6 +19,7 @@ class Patch(BaseModel):
 
     url: str
     ref: str
+    named_by: str | None = None  # the repo that named this one, if the operator did not
     base: str
     commit: str
     diff: str
@@ -31,7 +32,11 @@ class Patch(BaseModel):
 
     @property
     def pin(self) -> Pin:
-        return Pin(source=Source(url=self.url, ref=self.ref), commit=self.commit, branch=self.ref)
+        return Pin(
+            source=Source.model_validate(self.model_dump(include={"url", "ref", "named_by"})),
+            commit=self.commit,
+            branch=self.ref,
+        )
 
 
 def fingerprint(agent: Agent, failure: Failure) -> str:

@@ -10,11 +10,12 @@ from pathlib import Path, PurePosixPath
 
 from grafthost import folders
 from grafthost.door.models import Models
-from grafthost.door.visit import Visit
+from grafthost.door.visit import Allowance, Visit
 from grafthost.errors import GraftError
 from grafthost.evidence.examiner import Evidence, Examiner
 from grafthost.ledger.database import Ledger, get
 from grafthost.ledger.tables import Agent, Repair, RepairStatus
+from grafthost.provisions import provisions_for
 from grafthost.repair import records
 from grafthost.repair.bench import Bench
 from grafthost.repair.records import Patch
@@ -22,6 +23,7 @@ from grafthost.repair.rules import Case, Rule
 from grafthost.repos.builds import Builder
 from grafthost.repos.failures import Broken, Failure
 from grafthost.repos.sources import Release
+from grafthost.runtime.boxes import Provisions
 from grafthost.runtime.launcher import Launcher
 from grafthost.runtime.sandboxes.base import Sandbox
 from grafthost.settings import Settings
@@ -50,6 +52,7 @@ class Job:
     failure: Failure
     last_good: Release | None
     sandbox: Sandbox
+    provisions: Provisions
 
     @property
     def known_good(self) -> Sequence[str]:
@@ -106,7 +109,9 @@ class Workshop:
             )
         agent = await self._ledger.read(get, Agent, repair.agent_id)
         last_good = Release.model_validate(agent.last_good) if agent.last_good else None
-        return Job(repair, failure, last_good, await self._launcher.for_repairs())
+        return Job(
+            repair, failure, last_good, await self._launcher.for_repairs(), provisions_for(agent)
+        )
 
     async def _find_patch(self, job: Job) -> tuple[str, Patch]:
         if await self._why_not_loading(job, job.failure.origin.commit) is None:
@@ -117,8 +122,12 @@ class Workshop:
                 async for last in candidates:
                     if last.feedback:
                         continue
-                    baseline = baseline or await self._examiner.baseline(job.failure, job.last_good)
-                    evidence = await self._examiner.verify(job.failure, last.commit, baseline)
+                    baseline = baseline or await self._examiner.baseline(
+                        job.failure, job.last_good, job.provisions
+                    )
+                    evidence = await self._examiner.verify(
+                        job.failure, last.commit, baseline, job.provisions
+                    )
                     if not evidence.objections:
                         return last.summary, await self._describe(job, last, evidence)
                     last.feedback = "\n".join(evidence.objections[:20])
@@ -153,7 +162,12 @@ class Workshop:
         bench = Bench(self._builder, self._launcher, job.sandbox, settings, job.failure, folder)
         calls = settings.steps * settings.rounds
         visit = Visit(
-            self._ledger, self._models, job.repair.id, job.repair.attempt, calls, settings.model
+            ledger=self._ledger,
+            models=self._models,
+            owner=job.repair.id,
+            epoch=job.repair.attempt,
+            allowances=[Allowance(calls)],
+            model=settings.model,
         )
         try:
             await bench.lay_out()
@@ -175,7 +189,7 @@ class Workshop:
     ) -> str | None:
         try:
             build = await self._builder.as_pinned(job.failure.pins_with(commit))
-            await self._examiner.load(build, job.known_good, sandbox)
+            await self._examiner.load(build, job.known_good, sandbox, job.provisions)
         except Broken as error:
             return error.failure.message
         return None

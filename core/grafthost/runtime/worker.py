@@ -86,6 +86,7 @@ class Worker:
         if visit:
             self._visits[fork] = visit
             visit.on_output = fork.count_output
+            visit.on_hold = lambda: fork.fail("waiting", "the run is waiting")
         try:
             async with asyncio.timeout(seconds):
                 await fork.send({**job, "key": visit.key if visit else self._key})
@@ -95,6 +96,8 @@ class Worker:
         finally:
             self._visits.pop(fork, None)
             log = self._retire(fork)
+        if visit and not visit.is_open:
+            await fork.gone.wait()  # or it could act on the refusal of its unanswered call
         return fork.outcome.result().model_copy(update={"log": log})
 
     def prefork(self) -> None:
@@ -224,21 +227,20 @@ class Worker:
             self.stop("crash", "the agent's worker stopped answering")
         del self._forks[fork.number]
 
-    async def _identify(self, key: str, client_port: int, server_port: int) -> Visit:
+    async def _identify(self, key: str | None, client_port: int, server_port: int) -> Visit:
+        """A client of the proxy has no key."""
         for visit in self._visits.values():
-            if secrets.compare_digest(key.encode(), visit.key.encode()):
+            if key and secrets.compare_digest(key.encode(), visit.key.encode()):
                 return visit
-        if not secrets.compare_digest(key.encode(), self._key.encode()):
-            raise Unauthorized("the door takes the key in OPENAI_API_KEY, and no other")
+        if key is not None and not secrets.compare_digest(key.encode(), self._key.encode()):
+            raise Unauthorized("the door takes only the key that Graft put in the environment")
         # A client made at import time has the same key in every run: see who holds its socket.
         pids = {fork.pid: fork for fork in self._visits}
         holder = await asyncio.to_thread(
             processes.socket_holder, self.pid, list(pids), client_port, server_port
         )
         if holder is None or pids[holder] not in self._visits:
-            raise Refused(
-                "a model can be called only during a run, and not at import time or in tests"
-            )
+            raise Refused("the door answers only during a run, and not at import time or in tests")
         return self._visits[pids[holder]]
 
     def _count_log(self, size: int) -> None:

@@ -22,6 +22,7 @@ class Limits(Strict):
     cpus: PositiveFloat = 2
     output_mb: PositiveInt = 16
     model_calls: PositiveInt = 1000
+    call_depth: PositiveInt = 4
     concurrent_runs: PositiveInt = 32
     warm_workers: PositiveInt = 32
     idle_seconds: PositiveFloat = 900

@@ -6,6 +6,7 @@ from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.routing import APIRoute
+from starlette.datastructures import MutableHeaders
 
 from grafthost.errors import GraftError, Refused, Unauthorized
 from grafthost.formats import parse_json
@@ -38,6 +39,8 @@ def router_for(*roles: Role) -> APIRouter:
                     raise Refused(f"this needs the role {needed}, and the token has {token.role}")
                 if "%00" in f"{request.scope['raw_path']}{request.scope['query_string']}":
                     raise GraftError("a URL may not hold a null character")
+                # Bodies are always JSON, though curl calls them forms unless told.
+                del MutableHeaders(scope=request.scope)["content-type"]
                 return await handle(_JsonRequest(request.scope, request.receive))
 
             return guard

@@ -1,21 +1,29 @@
 """What the API takes and gives."""
 
+import re
 from datetime import datetime
 from typing import Annotated, Any, Generic, Self, TypeVar
 
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from grafthost.formats import Strict
+from grafthost.grants import Grants, commands_for
 from grafthost.ledger import tables
 from grafthost.ledger.journal import Usage
-from grafthost.repair.records import Patch
+from grafthost.needs import Needs
 from grafthost.repos.failures import Failure
+from grafthost.repos.options import Schedule
 from grafthost.repos.sources import UNCOMMITTED, Release, Source
 from grafthost.triggers.events import Event
 
 T = TypeVar("T")
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
 Line = Annotated[str, Field(min_length=1, max_length=2048)]
+
+
+def _plain_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", name):
+        raise ValueError("a name is up to 64 letters, digits, dots, dashes and underscores")
+    return name
 
 
 class Page(BaseModel, Generic[T]):
@@ -44,7 +52,7 @@ class Draft(Location):
 
 
 class NewAgent(Location):
-    name: Name | None = None
+    name: Annotated[str, AfterValidator(_plain_name)] | None = None
 
 
 class NewRun(Strict):
@@ -78,12 +86,22 @@ class NewToken(Strict):
     role: tables.Role
 
 
+class NewSecret(Strict):
+    value: str = Field(min_length=1, max_length=65_536)
+
+
+class Secret(BaseModel, from_attributes=True):
+    name: str
+    created_at: datetime
+
+
 class Decision(Strict):
     digest: Line
     comment: str | None = Field(None, max_length=100_000)
 
 
 class Agent(BaseModel):
+    id: str
     name: str
     url: str
     ref: str | None
@@ -92,11 +110,23 @@ class Agent(BaseModel):
     head: str | None
     last_good: str | None
     problem: str | None
+    grants: Grants
+    lacks: list[str]  # the commands that would grant what its manifest asks for
+    notes: list[str]
+    schedules: list[Schedule]
     created_at: datetime
 
     @classmethod
     def of(cls, row: tables.Agent) -> Self:
-        return cls.model_validate({**vars(row), "last_good": _commit(row.last_good)})
+        needs, granted = Needs.model_validate(row.needs), Grants.model_validate(row.grants)
+        lacks = commands_for(row.name, needs.requests.unmet_by(granted), needs.requests.hosts)
+        return cls.model_validate(
+            {**vars(row), **dict(needs), "last_good": _commit(row.last_good), "lacks": lacks}
+        )
+
+
+class AddedAgent(Agent):
+    why_no_push: str | None  # None if a repair could be pushed
 
 
 class Run(BaseModel):
@@ -112,6 +142,9 @@ class Run(BaseModel):
     event: Event
     release: Release | None
     attempt: int
+    parent_id: str | None
+    notes: list[str]
+    refusals: list[str]
     emitted: str
     log: str
     created_at: datetime
@@ -123,7 +156,9 @@ class Run(BaseModel):
         return cls.model_validate({**vars(row), "commit": _commit(row.release)})
 
 
-class Approval(Patch):
+class Approval(BaseModel, extra="allow"):
+    """With the fields of its subject, which depend on its kind."""
+
     id: str
     kind: str
     agent: str
@@ -139,7 +174,7 @@ class Approval(Patch):
 
     @classmethod
     def of(cls, row: tables.Approval) -> Self:
-        return cls.model_validate({**row.subject, **vars(row)})
+        return cls.model_validate(row.subject | row.model_dump(include=set(cls.model_fields)))
 
 
 class Repair(BaseModel, from_attributes=True):

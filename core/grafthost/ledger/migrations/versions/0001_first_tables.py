@@ -17,6 +17,8 @@ def upgrade() -> None:
         sa.Column("path", sa.String(), nullable=False),
         sa.Column("entry", sa.String()),
         sa.Column("registered", sa.Boolean(), nullable=False),
+        sa.Column("grants", sa.JSON(), nullable=False),
+        sa.Column("needs", sa.JSON(), nullable=False),
         sa.Column("head", sa.String()),
         sa.Column("problem", sa.Text()),
         sa.Column("condition", sa.String()),
@@ -34,6 +36,7 @@ def upgrade() -> None:
         sa.Column("kind", sa.String(), nullable=False),
         sa.Column("agent_id", sa.String(), nullable=False),
         sa.Column("agent", sa.String(), nullable=False),
+        sa.Column("run_id", sa.String()),
         sa.Column("summary", sa.Text(), nullable=False),
         sa.Column("subject", sa.JSON(), nullable=False),
         sa.Column("digest", sa.String(), nullable=False),
@@ -49,6 +52,7 @@ def upgrade() -> None:
     )
     op.create_index("ix_approvals_agent_id", "approvals", ["agent_id"])
     op.create_index("ix_approvals_delivery", "approvals", ["delivery"])
+    op.create_index("ix_approvals_run_id", "approvals", ["run_id"])
     op.create_index("ix_approvals_status", "approvals", ["status"])
     op.create_table(
         "calls",
@@ -56,9 +60,13 @@ def upgrade() -> None:
         sa.Column("owner", sa.String(), nullable=False),
         sa.Column("epoch", sa.Integer(), nullable=False),
         sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("effect", sa.String()),
         sa.Column("request", sa.JSON(), nullable=False),
         sa.Column("response", sa.JSON(), nullable=False),
         sa.Column("error", sa.Text()),
+        sa.Column("error_kind", sa.String()),
+        sa.Column("error_status", sa.Integer()),
         sa.Column("route", sa.JSON()),
         sa.Column("usage", sa.JSON()),
         sa.Column("seconds", sa.Float(), nullable=False),
@@ -90,6 +98,10 @@ def upgrade() -> None:
         sa.Column("agent", sa.String(), nullable=False),
         sa.Column("event", sa.JSON(), nullable=False),
         sa.Column("dedupe_key", sa.String()),
+        sa.Column("parent_id", sa.String()),
+        sa.Column("root_id", sa.String()),
+        sa.Column("depth", sa.Integer(), nullable=False),
+        sa.Column("allowance", sa.Integer(), nullable=False),
         sa.Column("status", sa.String(), nullable=False),
         sa.Column("attempt", sa.Integer(), nullable=False),
         sa.Column("epoch", sa.Integer(), nullable=False),
@@ -100,6 +112,8 @@ def upgrade() -> None:
         sa.Column("error", sa.Text()),
         sa.Column("error_kind", sa.String()),
         sa.Column("log", sa.Text(), nullable=False),
+        sa.Column("notes", sa.JSON(), nullable=False),
+        sa.Column("refusals", sa.JSON(), nullable=False),
         sa.Column("usage", sa.JSON()),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("started_at", sa.DateTime(timezone=True)),
@@ -108,7 +122,16 @@ def upgrade() -> None:
         sa.UniqueConstraint("dedupe_key", name="uq_runs_dedupe_key"),
     )
     op.create_index("ix_runs_agent_id", "runs", ["agent", "id"])
+    op.create_index("ix_runs_parent_id", "runs", ["parent_id"])
+    op.create_index("ix_runs_root_id", "runs", ["root_id"])
     op.create_index("ix_runs_status_id", "runs", ["status", "id"])
+    op.create_table(
+        "secrets",
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("sealed", sa.String(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_secrets"),
+    )
     op.create_table(
         "snapshots",
         sa.Column("owner", sa.String(), nullable=False),
@@ -117,6 +140,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("owner", "commit", name="pk_snapshots"),
     )
     op.create_index("ix_snapshots_commit", "snapshots", ["commit"])
+    op.create_table(
+        "threads",
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("state", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("agent_id", "digest", name="pk_threads"),
+    )
     op.create_table(
         "tokens",
         sa.Column("id", sa.String(), nullable=False),

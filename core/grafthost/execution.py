@@ -1,0 +1,89 @@
+"""One start of a run: its fork, and its time at the door."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+from grafthost.door.models import Models
+from grafthost.door.outside import Outside
+from grafthost.door.replay import Replay
+from grafthost.door.run_visit import RunVisit
+from grafthost.door.visit import Allowance
+from grafthost.ledger import journal
+from grafthost.ledger.database import Ledger
+from grafthost.ledger.tables import Run
+from grafthost.live import Live
+from grafthost.needs import mcp_servers
+from grafthost.runtime.forks import Outcome
+from grafthost.runtime.pool import Loaded
+from grafthost.settings import Limits
+
+Number = TypeVar("Number", int, float)
+
+
+class Executor:
+    def __init__(
+        self, ledger: Ledger, models: Models, outside: Outside, live: Live, limits: Limits
+    ) -> None:
+        self._ledger = ledger
+        self._models = models
+        self._outside = outside
+        self._live = live
+        self._limits = limits
+        self._shared: WeakValueDictionary[str, Allowance] = WeakValueDictionary()
+
+    def model_calls(self, loaded: Loaded) -> int:
+        return _tightest(self._limits.model_calls, loaded.build.options.model_calls)
+
+    async def execute(
+        self,
+        run: Run,
+        loaded: Loaded,
+        delegate: Callable[[str, dict[str, Any], str], Awaitable[Run]],
+    ) -> tuple[Outcome, RunVisit]:
+        build = loaded.build
+        earlier = await self._ledger.read(journal.calls, run.id) if run.epoch > 1 else []
+        own = Allowance(
+            self.model_calls(loaded) - sum(call.kind in journal.COUNTED for call in earlier)
+        )
+        visit = RunVisit(
+            ledger=self._ledger,
+            models=self._models,
+            outside=self._outside,
+            owner=run.id,
+            epoch=run.epoch,
+            run=run,
+            replay=Replay(earlier),
+            allowances=[own, await self._shared_allowance(run)],
+            model=build.options.model,
+            mcp_servers=mcp_servers(build),
+            delegate=delegate,
+            on_emit=lambda text: self._live.emit(run.id, text),
+        )
+        seconds = _tightest(self._limits.run_seconds, build.options.timeout)
+        try:
+            outcome = await loaded.run({"id": run.id, **run.event}, seconds, visit)
+        finally:
+            await visit.end()
+        # Each client wraps the door's refusal in an exception of its own.
+        fault, trouble = outcome.error, visit.trouble
+        if fault and trouble and _letters(str(trouble))[:30] in _letters(fault.message):
+            fault.kind, fault.message = trouble.kind, str(trouble)
+        return outcome, visit
+
+    async def _shared_allowance(self, run: Run) -> Allowance:
+        """The first agent's limit covers all that it sets off."""
+        root = run.root_id or run.id
+        if allowance := self._shared.get(root):
+            return allowance
+        is_new = root == run.id and run.epoch == 1
+        spent = 0 if is_new else await self._ledger.read(journal.counted_under, root)
+        return self._shared.setdefault(root, Allowance(run.allowance - spent))
+
+
+def _tightest(limit: Number, wish: Number | None) -> Number:
+    return min(limit, wish or limit)
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalpha, text))

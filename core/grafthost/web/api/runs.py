@@ -1,0 +1,115 @@
+"""Starting runs, and following them."""
+
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+from fastapi import Depends, Header, Request, Response
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+
+from grafthost.errors import Conflict
+from grafthost.ledger import journal, tables
+from grafthost.ledger.database import get
+from grafthost.ledger.runs import ACTIVE
+from grafthost.ledger.tables import RunStatus
+from grafthost.web import shapes
+from grafthost.web.access import caller_of, host_of
+from grafthost.web.api.common import (
+    Limit,
+    admins,
+    agent_named,
+    callers,
+    overseers,
+    page_of,
+    readers,
+)
+from grafthost.web.shapes import Page
+
+
+@callers.post("/agents/{name}/runs", status_code=202)
+async def start_run(
+    request: Request,
+    response: Response,
+    name: str,
+    new: shapes.NewRun | None = None,
+    wait: bool = False,
+    idempotency_key: Annotated[str | None, Header(max_length=255)] = None,
+) -> shapes.Run:
+    event = (new or shapes.NewRun()).event
+    run = await host_of(request).flow.submit(
+        await agent_named(request, name), event, idempotency_key or None
+    )
+    if run.event != dict(event):
+        raise Conflict(f"that Idempotency-Key was already used for another request, in {run.id}")
+    return await _answer(request, response, run, wait)
+
+
+@admins.post("/trials", status_code=202)
+async def try_repo(
+    request: Request, response: Response, new: shapes.NewTrial, wait: bool = False
+) -> shapes.Run:
+    """Run a repo that is not registered."""
+    host = host_of(request)
+    run = await host.flow.submit(await host.fleet.guest(new.repo.source), new.event)
+    return await _answer(request, response, run, wait)
+
+
+@readers.get("/runs")
+async def list_runs(
+    request: Request,
+    agent: str | None = None,
+    status: RunStatus | None = None,
+    limit: Limit = 50,
+    before: str | None = None,
+) -> Page[shapes.Run]:
+    rows, next = await page_of(request, tables.Run, limit, before, agent=agent, status=status)
+    return Page(items=[shapes.Run.of(row) for row in rows], next=next)
+
+
+@readers.get("/runs/{id}")
+async def show_run(request: Request, id: str, wait: bool = False) -> shapes.Run:
+    host = host_of(request)
+    return shapes.Run.of(
+        await (host.flow.live.wait(id) if wait else host.ledger.read(get, tables.Run, id))
+    )
+
+
+async def _known_run(request: Request, id: str) -> tables.Run:
+    return await host_of(request).ledger.read(get, tables.Run, id)
+
+
+@readers.get(
+    "/runs/{id}/events", response_class=EventSourceResponse, dependencies=[Depends(_known_run)]
+)
+async def follow_run(request: Request, id: str) -> AsyncIterator[ServerSentEvent]:
+    """A `text` event for each piece that the run emits, and then a `run` event."""
+    async for item in host_of(request).flow.live.follow(id):
+        if isinstance(item, str):
+            yield ServerSentEvent(event="text", data=item)
+        else:
+            yield ServerSentEvent(event="run", data=shapes.Run.of(item))
+
+
+@overseers.get("/runs/{id}/calls", dependencies=[Depends(_known_run)])
+async def list_calls(request: Request, id: str) -> Page[tables.Call]:
+    return Page(items=await host_of(request).ledger.read(journal.calls, id))
+
+
+@callers.post("/runs/{id}/abort")
+async def abort_run(request: Request, id: str) -> shapes.Run:
+    reason = f"aborted by {caller_of(request).name}"
+    return shapes.Run.of(await host_of(request).flow.abort(id, reason))
+
+
+@callers.post("/runs/{id}/retry", status_code=202)
+async def retry_run(
+    request: Request, response: Response, id: str, wait: bool = False
+) -> shapes.Run:
+    return await _answer(request, response, await host_of(request).fleet.retry_run(id), wait)
+
+
+async def _answer(request: Request, response: Response, run: tables.Run, wait: bool) -> shapes.Run:
+    if wait and run.status in ACTIVE:
+        run = await host_of(request).flow.live.wait(run.id)
+    if run.status not in ACTIVE:
+        response.status_code = 200
+    return shapes.Run.of(run)
