@@ -1,6 +1,7 @@
 """What an agent asks of the host, whichever format it asks in."""
 
 import re
+import zoneinfo
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
@@ -36,9 +37,26 @@ class McpServer(Strict):
         return self
 
 
+def _cron(text: str) -> str:
+    from croniter import croniter  # few repos have schedules
+
+    if not croniter.is_valid(text, second_at_beginning=True):
+        raise ValueError(f'{text!r} is not a cron expression, such as "0 9 * * 1-5"')
+    return text
+
+
+def _timezone(name: str) -> str:
+    try:
+        zoneinfo.ZoneInfo(name)
+    except (LookupError, OSError, ValueError):
+        advice = suggest(name, zoneinfo.available_timezones())
+        raise ValueError(f"unknown time zone {name!r}; {advice}") from None
+    return name
+
+
 class Schedule(Strict):
-    cron: str
-    timezone: str = "UTC"
+    cron: Annotated[str, Field(max_length=200), AfterValidator(_cron)]
+    timezone: Annotated[str, Field(max_length=64), AfterValidator(_timezone)] = "UTC"
     text: str = ""
 
 

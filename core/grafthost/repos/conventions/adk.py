@@ -1,5 +1,6 @@
 """Finds Google ADK's `root_agent`."""
 
+import codecs
 import posixpath
 import re
 from pathlib import Path
@@ -43,4 +44,4 @@ def _defines_it(file: Path) -> bool:
     if not file.is_file():
         return False
     with file.open("rb") as code:
-        return bool(_DEFINES.search(code.read(1 << 20)))
+        return bool(_DEFINES.search(code.read(1 << 20).removeprefix(codecs.BOM_UTF8)))
