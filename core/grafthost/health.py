@@ -1,11 +1,13 @@
 """Loads an agent's newest commits, and keeps the ledger's view of its health up to date."""
 
 import logging
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime
 
 from sqlmodel import Session
 
+from grafthost.addresses import Address
 from grafthost.concurrency import Shared
 from grafthost.errors import Unavailable
 from grafthost.folders import digest
@@ -16,7 +18,8 @@ from grafthost.ledger.tables import Agent, now
 from grafthost.repair import records
 from grafthost.repos.builds import Builder
 from grafthost.repos.failures import Broken
-from grafthost.repos.sources import Release, Source
+from grafthost.repos.heads import Unreachable
+from grafthost.repos.sources import Pin, Release, Source
 from grafthost.runtime.pool import Loaded, Pool
 
 log = logging.getLogger(__name__)
@@ -41,14 +44,47 @@ class Health:
     async def choose(self, agent: Agent) -> tuple[Loaded, str | None]:
         """What serves an event now, and if that is not the newest commit, why."""
         try:
-            return await self.load_newest(agent, now()), None
+            return await self._load_newest(agent, now()), None
         except (Broken, Unavailable) as error:
+            if isinstance(error, Unreachable):
+                with suppress(Broken, Unavailable):
+                    loaded = await self._load_last_fetched(agent, error.last_fetched)
+                    return loaded, f"{error}; the last fetched commit served"
             if release := last_good(agent):
                 with suppress(Broken, Unavailable):
                     return await self.load(agent, release), str(error)
             raise
 
     async def load_newest(self, agent: Agent, seen_at: datetime) -> Loaded:
+        """Asks the remote, however lately it was asked."""
+        self._builder.git.expire([agent.url])
+        return await self._load_newest(agent, seen_at)
+
+    def expect_push(self, agent: Agent, urls: Collection[str]) -> None:
+        """An agent's hook reports a push to the repo with these URLs, so nothing is fresh."""
+        self._builder.git.expire([agent.url, *urls])
+
+    async def prepare_push(self, agent: Agent, urls: Collection[str]) -> None:
+        """Load the new commit before an event needs it, for each agent that uses the repo."""
+        repos = {Address.of(url).repo for url in urls}
+        for each in await self._ledger.read(agents.listed):
+            skills = [pin.source.url for pin in good.pins] if (good := last_good(each)) else []
+            if each.id == agent.id or repos & {Address.of(url).repo for url in [each.url, *skills]}:
+                with suppress(Broken, Unavailable):
+                    await self._load_newest(each, now())
+
+    async def _load_last_fetched(self, agent: Agent, first: Pin) -> Loaded:
+        """The repos that answer are at their newest, and the others as they were last seen."""
+        stale = [first]
+        while True:
+            try:
+                build = await self._builder.assemble(source_of(agent), stale)
+            except Unreachable as error:
+                stale.append(error.last_fetched)
+            else:
+                return await self._pool.load(agent.id, build)
+
+    async def _load_newest(self, agent: Agent, seen_at: datetime) -> Loaded:
         """Raises `Broken`, having started a repair, or `Unavailable`, which starts none."""
         try:
             build = await self._builder.assemble(source_of(agent))

@@ -3,15 +3,14 @@
 import io
 import os
 import time
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from dulwich.diff_tree import RenameDetector, tree_changes
-from dulwich.errors import NotTreeError
-from dulwich.graph import can_fast_forward
+from dulwich.errors import FileFormatException, NotTreeError
 from dulwich.object_store import peel_sha, tree_lookup_path
-from dulwich.objects import S_ISGITLINK, Commit, ObjectID, SubmoduleEncountered
+from dulwich.objects import Commit, ObjectID, SubmoduleEncountered
 from dulwich.pack import write_pack_objects
 from dulwich.patch import write_tree_diff
 from dulwich.refs import Ref
@@ -19,67 +18,95 @@ from dulwich.repo import Repo
 
 from grafthost.errors import Unavailable
 from grafthost.folders import build_once, digest, locked
-from grafthost.repos import remote, trees
+from grafthost.repos import attachments, trees
+from grafthost.repos.access import Access
+from grafthost.repos.attachments import Collector, Listing, Whole
+from grafthost.repos.remote import Held, object_id
+from grafthost.repos.sources import Source
 
 AUTHOR = b"Graft <graft@localhost>"
+# Enough history for a repair to see what changed. All of it would cost seconds.
+DEPTH = 50
+RECENT_TIPS = 16
 
 
 class Mirror:
-    def __init__(self, mirrors: Path, url: str) -> None:
-        self.url = url
-        self.folder = mirrors / digest(url)[:32]
+    def __init__(self, mirrors: Path, source: Source, access: Access) -> None:
+        self.folder = mirrors / digest(source.url)[:32]
+        self._source, self._access = source, access
 
     def fetch(self, name: str) -> str:
-        """The commit that an object's name leads to, fetched with its history if it is new."""
-        with self._open() as repo, locked(self.folder):
+        """The commit that an object's name leads to, fetched with recent history if it is new."""
+        with self._open() as repo, suppress(KeyError):
+            return repo.refs[_fetched(name)].decode()
+        with self._writing() as repo:
             if _fetched(name) not in repo.refs:
-                remote.fetch(self.url, repo, name)
-                matches = list(repo.object_store.iter_prefix(name.encode()))
-                commit = peel_sha(repo.object_store, matches[0])[1] if len(matches) == 1 else None
+                objects, held = repo.object_store, self._held(repo)
+                edge = self._access.to(self._source).fetch(objects, name, held, DEPTH)
+                whole = {sha for sha in held.edge if len(name) < 40 and _has_parents(repo, sha)}
+                repo.update_shallow(edge, whole)
+                matches = list(objects.iter_prefix(name.encode()))
+                commit = peel_sha(objects, matches[0])[1] if len(matches) == 1 else None
                 if not isinstance(commit, Commit):
-                    raise Unavailable("ref", f"{self.url} has no branch, tag or commit {name!r}")
-                # We hold the lock, so any lock file of git's own is from a killed process.
-                with suppress(FileNotFoundError):
-                    Path(self.folder, f"{os.fsdecode(_fetched(name))}.lock").unlink()
+                    message = f"{self._source.url} has no branch, tag or commit {name!r}"
+                    raise Unavailable("ref", message)
                 repo.refs[_fetched(name)] = commit.id
             return repo.refs[_fetched(name)].decode()
 
+    def fetch_attachments(self, commit: str, lfs_mb: int) -> bool:
+        """Fetch the submodules and LFS files of the source's folder. Has the commit any at all?"""
+        with self._writing() as repo:
+            listing = Listing(repo, object_id(commit))
+            Collector(repo, self._access, lfs_mb, self._source.path).collect(self._source, listing)
+            return bool(listing.attached)
+
     def push(self, branch: str, base: str, commit: str) -> None:
-        self.fetch(base)
+        if not self.has(base):
+            self.fetch(base)
         with self._open() as repo:
-            remote.push(self.url, repo, branch, base, commit)
+            self._access.to(self._source).push(repo.object_store, branch, base, commit)
 
     def has(self, commit: str) -> bool:
         with self._open() as repo:
-            return ObjectID(commit.encode()) in repo.object_store
+            return object_id(commit) in repo.object_store
 
     def lay_out(self, commit: str, folder: Path) -> None:
         with self._open() as repo:
-            trees.lay_out(repo.object_store, _commit(repo, commit).tree, folder)
+            whole = Whole().add(repo, Listing(repo, object_id(commit)))
+            trees.lay_out(repo.object_store, whole.files, folder)
 
     def record(self, folder: Path, parent: str | None, message: str) -> str:
         """Commit the folder's files. If they are the parent's own, return the parent."""
-        with self._open() as repo, locked(self.folder):
+        with self._writing() as repo:
             base = _commit(repo, parent) if parent else None
-            tree = trees.record(repo.object_store, folder, base.tree if base else None)
+            fixed = Listing(repo, base.id).attached if base else ()
+            tree = trees.record(repo.object_store, folder, base.tree if base else None, fixed)
             return add_commit(repo, tree, base, message)
 
     def edit(self, parent: str, files: Mapping[str, bytes], message: str) -> str:
         """Commit new contents for some of the parent's files."""
-        with self._open() as repo, locked(self.folder):
+        with self._writing() as repo:
             base = _commit(repo, parent)
-            return add_commit(repo, trees.edit(repo.object_store, base.tree, files), base, message)
+            fixed = tuple(f"{os.fsdecode(path)}/" for path in Listing(repo, base.id).attached)
+            own = {path: text for path, text in files.items() if not f"{path}/".startswith(fixed)}
+            return add_commit(repo, trees.edit(repo.object_store, base.tree, own), base, message)
 
     def blend(self, ours: str, theirs: str, from_theirs: Callable[[str], bool]) -> str:
         """A commit like `ours`, but with the chosen paths as `theirs` has or lacks them."""
-        with self._open() as repo, locked(self.folder):
+        with self._writing() as repo:
             base, other = _commit(repo, ours), _commit(repo, theirs)
             tree = trees.blend(repo.object_store, base.tree, other.tree, from_theirs)
             return add_commit(repo, tree, base, "Blend")
 
     def descends_from(self, commit: str, ancestor: str) -> bool:
+        """As far as the mirror's history goes."""
+        seen, generation = set[ObjectID](), {object_id(commit)}
         with self._open() as repo:
-            return can_fast_forward(repo, _commit(repo, ancestor).id, _commit(repo, commit).id)
+            while generation and object_id(ancestor) not in generation:
+                seen |= generation
+                here = [sha.decode() for sha in generation if sha in repo.object_store]
+                generation = {sha for each in here for sha in _commit(repo, each).parents} - seen
+        return bool(generation)
 
     def history(self, commit: str, limit: int) -> list[str]:
         """The commit's first parents, nearest first, as far as the mirror has them."""
@@ -123,29 +150,66 @@ class Mirror:
                 for change in found
             ]
 
-    def pack(self, commit: str) -> bytes:
-        """The commit and its files, without its history."""
-        packed = io.BytesIO()
+    def pack(self, commit: str) -> tuple[bytes, bytes | None]:
+        """The commit and its files without its history, and then its attachments, if any."""
         with self._open() as repo:
-            tip = _commit(repo, commit)
-            files = trees.entries(repo.object_store, tip.tree)
-            shas = dict.fromkeys(entry.sha for entry in files if not S_ISGITLINK(entry.mode))
-            objects = [tip, *(repo.object_store[sha] for sha in shas)]
-            write_pack_objects(packed, objects, repo.object_format, deltify=False)
-        return packed.getvalue()
+            listing = Listing(repo, object_id(commit))
+            attached = Whole().add(repo, listing).objects
+            return _pack(repo, listing.objects), _pack(repo, attached) if attached else None
 
-    def unpack(self, pack: bytes) -> None:
-        with self._open() as repo, locked(self.folder):
-            repo.object_store.add_thin_pack(io.BytesIO(pack).read, None)
+    def unpack(self, pack: bytes, *, of_attachments: bool = False) -> None:
+        with self._writing() as repo:
+            restored = repo.object_store.add_thin_pack(io.BytesIO(pack).read, None)
+            if of_attachments:
+                attachments.index_large_files(repo, iter(restored))
 
-    def _open(self) -> Repo:
+    def _held(self, repo: Repo) -> Held:
+        marks = (self.folder / "refs/heads").iterdir()
+        recent = sorted(marks, key=lambda mark: mark.stat().st_mtime)[-RECENT_TIPS:]
+        tips = [repo.refs[_fetched(mark.name)] for mark in recent]
+        return Held(tips, frozenset(repo.get_shallow()))
+
+    @contextmanager
+    def _open(self) -> Iterator[Repo]:
         """Afresh each time, as threads cannot share one."""
-        return Repo(build_once(self.folder, lambda folder: Repo.init_bare(folder).close()))
+        with Repo(build_once(self.folder, lambda folder: Repo.init_bare(folder).close())) as repo:
+            try:
+                yield repo
+            except (KeyError, FileFormatException) as error:
+                message = f"{self._source.url} gave a commit with a missing or bad object: {error}"
+                raise Unavailable("tree", message) from None
+
+    @contextmanager
+    def _writing(self) -> Iterator[Repo]:
+        """One writer at a time, who first clears up after any that was killed."""
+        with self._open() as repo, locked(self.folder):
+            if (unfinished := self.folder / "writing").exists():
+                for leftover in [
+                    *self.folder.rglob("*.lock"),
+                    *self.folder.glob("objects/**/tmp*"),
+                ]:
+                    leftover.unlink()
+            unfinished.touch()
+            try:
+                yield repo
+            finally:
+                unfinished.unlink()
 
 
 def _fetched(name: str) -> Ref:
-    """Marks history that is here in full. A branch, since those are what a fetch says it has."""
+    """Marks a commit that came from the remote, and so one that it can be told we have."""
     return Ref(f"refs/heads/{name}".encode())
+
+
+def _has_parents(repo: Repo, commit: ObjectID) -> bool:
+    return all(parent in repo.object_store for parent in _commit(repo, commit.decode()).parents)
+
+
+def _pack(repo: Repo, shas: Iterable[ObjectID]) -> bytes:
+    packed = io.BytesIO()
+    objects = [repo.object_store[sha] for sha in shas]
+    write_pack_objects(packed, objects, repo.object_format, deltify=False)
+    return packed.getvalue()
 
 
 def add_commit(repo: Repo, tree: ObjectID, parent: Commit | None, message: str) -> str:
@@ -163,6 +227,6 @@ def add_commit(repo: Repo, tree: ObjectID, parent: Commit | None, message: str) 
 
 
 def _commit(repo: Repo, commit: str) -> Commit:
-    found = repo.object_store[ObjectID(commit.encode())]
+    found = repo.object_store[object_id(commit)]
     assert isinstance(found, Commit)
     return found

@@ -1,127 +1,226 @@
-"""Talks to a git remote. Everything here blocks."""
+"""What Graft asks of a git remote, whichever way it is reached. Everything here blocks."""
 
-import functools
 import os
 import re
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+import struct
+import tempfile
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import NamedTuple
 
-from dulwich import client as transport
-from dulwich.errors import FileFormatException, GitProtocolError, NotGitRepository
+from dulwich.client import GitClient, InvalidWants
+from dulwich.errors import (
+    ApplyDeltaError,
+    ChecksumMismatch,
+    FileFormatException,
+    GitProtocolError,
+    NotGitRepository,
+)
+from dulwich.object_store import DiskObjectStore, ObjectStoreGraphWalker
 from dulwich.objects import ObjectID
+from dulwich.pack import UnresolvedDeltas
 from dulwich.refs import Ref
-from dulwich.repo import Repo
 
+from grafthost.addresses import Address
 from grafthost.errors import Conflict, Unavailable
 from grafthost.formats import suggest
+from grafthost.repos import trees
+from grafthost.repos.lfs import Pointer
 
-TIMEOUT_SECONDS = 20
 BRANCH, TAG = "refs/heads/", "refs/tags/"
 _PREFIXES = (BRANCH.encode(), TAG.encode())
 COMMIT = re.compile(r"[0-9a-f]{7,40}")
+# What dulwich raises when the other side does not speak git, or stops halfway.
+_GARBLED = (
+    *(GitProtocolError, FileFormatException, ChecksumMismatch, ApplyDeltaError, UnresolvedDeltas),
+    *(InvalidWants, AssertionError, ValueError, KeyError, EOFError, struct.error, zlib.error),
+)
 
 
 class BranchMoved(Conflict):
     """The branch is no longer where a push expected it."""
 
 
-def find_ref(url: str, ref: str | None) -> tuple[str, str | None]:
-    """The object that a ref names now, and its branch if it is one."""
-    with _connection(url) as (client, path):
-        listing = client.get_refs(path, ref_prefix=[b"HEAD", *_PREFIXES])
-    refs = {os.fsdecode(name): sha.decode() for name, sha in listing.refs.items() if sha}
-    branches = [name.removeprefix(BRANCH) for name in refs if name.startswith(BRANCH)]
-    if ref is None or ref == "HEAD":
-        ref = _default_branch(url, os.fsdecode(listing.symrefs.get(Ref(b"HEAD"), b"")), branches)
-    for name in (BRANCH + ref, TAG + ref, ref):
-        if name in refs:
-            return refs[name], name.removeprefix(BRANCH) if name.startswith(BRANCH) else None
-    if COMMIT.fullmatch(ref):
-        return ref, None
-    tags = [name.removeprefix(TAG) for name in refs if name.startswith(TAG) and "^" not in name]
-    raise Unavailable("ref", f"{url} has no branch or tag {ref!r}; {suggest(ref, branches + tags)}")
+class Held(NamedTuple):
+    """History that need not be sent again."""
+
+    tips: Sequence[ObjectID] = ()
+    edge: frozenset[ObjectID] = frozenset()  # the commits whose parents are not held
 
 
-def fetch(url: str, mirror: Repo, wanted: str) -> None:
-    """Fetch one ref's tip, or every branch and tag if none points at it."""
+class Remote(ABC):
+    def __init__(self, url: str) -> None:
+        self.url = url
+        self.address = Address.of(url)
 
-    def choose(refs: Any, depth: int | None = None) -> list[ObjectID]:
-        offered = {
-            sha for name, sha in refs.items() if name.startswith(_PREFIXES) and b"^" not in name
-        }
-        return list(offered & {wanted.encode()} or offered)
+    @abstractmethod
+    def _client(self, pushing: bool) -> AbstractContextManager[GitClient]: ...
 
-    with _connection(url) as (client, path):
-        client.fetch(path, mirror, determine_wants=choose)
+    def large_files(
+        self, pointers: Sequence[Pointer], endpoint: str | None = None
+    ) -> Iterator[bytes]:
+        """The content behind each LFS pointer, in order."""
+        raise Unavailable("lfs", f"{self.address.scheme}:// cannot carry LFS files")
 
+    def find_ref(self, ref: str | None) -> tuple[str, str | None]:
+        """The object that a ref names now, and its branch if it is one."""
+        ref = None if ref == "HEAD" else ref
+        # Asking for one name spares a server with thousands of branches from listing them.
+        refs, head = self._list([BRANCH + ref, TAG + ref, ref] if ref else ["HEAD"])
+        if ref is None and "HEAD" in refs and head.startswith(BRANCH):
+            return refs["HEAD"], head.removeprefix(BRANCH)
+        if ref and (found := _look_up(ref, refs)):
+            return found
+        if ref and COMMIT.fullmatch(ref):
+            return ref, None
+        refs, _ = self._list([BRANCH, TAG])
+        branches = [name.removeprefix(BRANCH) for name in refs if name.startswith(BRANCH)]
+        if found := _look_up(ref or self._default_branch(head, branches), refs):
+            return found
+        tags = [name.removeprefix(TAG) for name in refs if name.startswith(TAG) and "^" not in name]
+        advice = suggest(ref or "", branches + tags)
+        raise Unavailable("ref", f"{self.url} has no branch or tag {ref!r}; {advice}")
 
-def push(url: str, mirror: Repo, branch: str, base: str, commit: str) -> None:
-    """Move the branch from `base` to `commit`, and from nowhere else."""
-    ref = Ref(os.fsencode(BRANCH + branch))
+    def fetch(self, objects: DiskObjectStore, name: str, held: Held, depth: int) -> set[ObjectID]:
+        """Fetch an object by its name, and return the commits at which its history was cut."""
+        # dulwich can lose the server's answer to a depth among its answers to what is held.
+        cut = None if held.tips else depth
+        if len(name) == 40 and (edge := self._fetch_one(objects, name, held, cut)) is not None:
+            return edge
 
-    def swap(refs: dict[Ref, ObjectID]) -> dict[Ref, ObjectID]:
-        if refs.get(ref) not in (base.encode(), commit.encode()):
-            raise BranchMoved(f"{branch} has moved on from {base[:10]} since the patch was staged")
-        return {ref: ObjectID(commit.encode())}
+        def every_tip(tips: set[ObjectID]) -> list[ObjectID]:
+            return [sha for sha in tips if held.edge or sha not in objects]
 
-    with _connection(url) as (client, path):
-        if isinstance(client, transport.LocalGitClient):
-            client = _local_pusher(url, client)
-        result = client.send_pack(path, swap, mirror.generate_pack_data)  # type: ignore[arg-type]
-    if refusal := (result.ref_status or {}).get(ref):
-        raise Unavailable("push", f"{url} refused the push to {branch}: {refusal}")
+        self._download(objects, every_tip, Held(), None)
+        return set()
 
+    def push(self, objects: DiskObjectStore, branch: str, base: str, commit: str) -> None:
+        """Move the branch from `base` to `commit`, and from nowhere else."""
+        ref, old, new = Ref(os.fsencode(BRANCH + branch)), object_id(base), object_id(commit)
 
-def _default_branch(url: str, head: str, branches: list[str]) -> str:
-    if not branches:
-        raise Unavailable("empty", f"{url} has no commits yet")
-    # HEAD may name a branch that was never pushed.
-    for name in (head.removeprefix(BRANCH), "main", "master"):
-        if name in branches:
-            return name
-    if len(branches) == 1:
-        return branches[0]
-    raise Unavailable("ref", f"{url} has no default branch; {suggest('', branches)}")
+        def swap(refs: dict[Ref, ObjectID]) -> dict[Ref, ObjectID]:
+            if refs.get(ref) not in (old, new):
+                raise BranchMoved(
+                    f"{branch} has moved on from {base[:10]} since the patch was staged"
+                )
+            return {ref: new}
 
+        said = bytearray()
+        with self._connection(pushing=True) as (client, path):
+            result = client.send_pack(
+                path,
+                swap,
+                lambda *_, **__: objects.generate_pack_data([old], [new], shallow={old}),
+                progress=said.extend,
+            )
+        if refusal := (result.ref_status or {}).get(ref):
+            why = self._quote(f"{refusal} {said.decode(errors='replace')}")
+            raise Unavailable("push", f"{self.url} refused the push to {branch}: {why}")
 
-def _local_pusher(url: str, direct: transport.GitClient) -> transport.GitClient:
-    """dulwich alone would skip the repo's hooks, and move a branch from under its checkout."""
-    if git := shutil.which("git"):
-        through_git = transport.SubprocessGitClient()
-        through_git.git_command = [git, "-c", "receive.denyCurrentBranch=updateInstead"]
-        return through_git
-    with Repo(url) as repo:
-        hooks = [hook for hook in Path(repo.controldir()).glob("hooks/*") if not hook.suffix]
-        if hooks or not repo.bare:
-            raise Unavailable("push", f"install git to push to {url}: it has hooks or a checkout")
-    return direct
+    def check_push(self) -> None:
+        """Begin a push and send nothing, which is when a server checks for write access."""
+        with self._connection(pushing=True) as (client, path):
+            client.send_pack(path, lambda refs: {}, lambda *_, **__: (0, iter(())))
 
+    def _list(self, prefixes: list[str]) -> tuple[dict[str, str], str]:
+        with self._connection() as (client, path):
+            listing = client.get_refs(path, ref_prefix=list(map(os.fsencode, prefixes)))
+        refs = {os.fsdecode(name): sha.decode() for name, sha in listing.refs.items() if sha}
+        if not all(len(sha) == 40 and COMMIT.fullmatch(sha) for sha in refs.values()):
+            raise Unavailable("format", f"{self.url} does not name its commits by SHA-1")
+        return refs, os.fsdecode(listing.symrefs.get(Ref(b"HEAD"), b""))
 
-@functools.lru_cache(maxsize=256)
-def _connection_pool(url: str) -> Any:
-    return transport.default_urllib3_manager(None, base_url=url, timeout=TIMEOUT_SECONDS)
+    def _default_branch(self, head: str, branches: list[str]) -> str:
+        if not branches:
+            raise Unavailable("empty", f"{self.url} has no commits yet")
+        # HEAD may name a branch that was never pushed.
+        for name in (head.removeprefix(BRANCH), "main", "master"):
+            if name in branches:
+                return name
+        if len(branches) == 1:
+            return branches[0]
+        raise Unavailable("ref", f"{self.url} has no default branch; {suggest('', branches)}")
 
+    def _fetch_one(
+        self, objects: DiskObjectStore, name: str, held: Held, depth: int | None
+    ) -> set[ObjectID] | None:
+        """None if the server hands out only what a ref points at, and none points at this."""
+        offered = True
 
-@contextmanager
-def _connection(url: str) -> Iterator[tuple[transport.GitClient, bytes]]:
-    try:
-        if url.startswith("/"):
-            yield transport.LocalGitClient(), os.fsencode(url)
-            return
-        client, path = transport.get_transport_and_path(
-            url,
-            quiet=True,
-            timeout=TIMEOUT_SECONDS,
-            pool_manager=_connection_pool(url) if url.startswith("http") else None,
-            ssh_command=f"ssh -o BatchMode=yes -o ConnectTimeout={TIMEOUT_SECONDS}",
+        def choose(tips: set[ObjectID]) -> list[ObjectID]:
+            nonlocal offered
+            offered = object_id(name) in tips
+            return [object_id(name)]
+
+        try:
+            return self._download(objects, choose, held, depth)
+        except Unavailable:
+            if offered:
+                raise
+        return None
+
+    def _download(
+        self,
+        objects: DiskObjectStore,
+        choose: Callable[[set[ObjectID]], list[ObjectID]],
+        held: Held,
+        depth: int | None,
+    ) -> set[ObjectID]:
+        walker = ObjectStoreGraphWalker(
+            held.tips, lambda _: [], set(held.edge) if held.tips else None
         )
-        yield client, path.encode()
-    except NotGitRepository:
-        raise Unavailable("not_found", f"there is no git repo at {url}") from None
-    except transport.HTTPUnauthorized:
-        raise Unavailable("credentials", f"{url} asks for credentials, or rejects them") from None
-    except (GitProtocolError, FileFormatException, OSError) as error:
-        raise Unavailable("git", f"cannot reach {url}: {error}") from None
+        with self._connection() as (client, path), tempfile.TemporaryFile(dir=objects.path) as pack:
+
+            def receive(data: bytes) -> int:
+                trees.check_size(0, pack.tell())
+                return pack.write(data)
+
+            result = client.fetch_pack(
+                path,
+                lambda refs, depth=None: choose(_tips(refs)),
+                walker,
+                receive,
+                depth=depth,
+                ref_prefix=_PREFIXES,
+            )
+            if pack.tell():
+                pack.seek(0)
+                objects.add_thin_pack(pack.read, None)
+        return result.new_shallow or set()
+
+    @contextmanager
+    def _connection(self, pushing: bool = False) -> Iterator[tuple[GitClient, bytes]]:
+        try:
+            with self._client(pushing) as client:
+                yield client, os.fsencode(self.address.path)
+        except NotGitRepository:
+            raise Unavailable("not_found", f"there is no git repo at {self.url}") from None
+        except (OSError, *_GARBLED) as error:
+            raise Unavailable(
+                "git", f"cannot reach {self.url}: {self._quote(str(error))}"
+            ) from None
+
+    def _quote(self, said: str) -> str:
+        """The other side's words, made fit for a log."""
+        return "".join(filter(str.isprintable, " ".join(said.split())))[:500]
+
+
+def _look_up(ref: str, refs: dict[str, str]) -> tuple[str, str | None] | None:
+    for name in (BRANCH + ref, TAG + ref, ref):
+        if name in refs and name.startswith((BRANCH, TAG)):
+            return refs[name], name.removeprefix(BRANCH) if name.startswith(BRANCH) else None
+    return None
+
+
+def _tips(refs: Mapping[Ref, ObjectID]) -> set[ObjectID]:
+    return {
+        sha
+        for name, sha in refs.items()
+        if name.startswith(_PREFIXES) and not name.endswith(b"^{}")
+    }
+
+
+def object_id(name: str) -> ObjectID:
+    return ObjectID(name.encode())

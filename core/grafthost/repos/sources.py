@@ -3,16 +3,15 @@
 import re
 from pathlib import Path, PurePosixPath
 from typing import Self
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qs, unquote
 
 from pydantic import BaseModel, ConfigDict
 
+from grafthost.addresses import Address
 from grafthost.errors import GraftError
 
 # Stands for a folder's files as they are now. No git ref can have this name.
 UNCOMMITTED = ":uncommitted"
-_SCHEMES = ("https", "http", "ssh", "git")
-_SCP_LIKE = re.compile(r"(\w[\w.-]*@)?\w[\w.-]*:(?!//)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 
 
@@ -23,6 +22,7 @@ class Source(BaseModel):
     ref: str | None = None  # None follows the remote's default branch
     path: str = ""
     entry: str | None = None  # `module:object`, where the operator and not the repo names it
+    named_by: str | None = None  # for a skill or submodule, the operator's repo that led to it
 
     @classmethod
     def of(cls, url: str, ref: str | None = None, path: str | None = None) -> Self:
@@ -35,7 +35,7 @@ class Source(BaseModel):
         return cls(url=_normal_url(url.strip()), ref=ref or None, path="/".join(folder.parts))
 
     @classmethod
-    def from_requirement(cls, text: str) -> Self:
+    def from_requirement(cls, text: str, named_by: "Source | None" = None) -> "Source":
         """Read pip's spelling: `git+URL@REF#subdirectory=PATH`."""
         location, _, fragment = text.strip().removeprefix("git+").partition("#")
         # An @ before the path belongs to the user name.
@@ -43,7 +43,27 @@ class Source(BaseModel):
         assert authority
         path, at, ref = location[authority.end() :].rpartition("@")
         url = authority[0] + path if at else location
-        return cls.of(url, ref if at else None, parse_qs(fragment).get("subdirectory", [""])[0])
+        source = cls.of(url, ref if at else None, parse_qs(fragment).get("subdirectory", [""])[0])
+        return named_by._naming(source) if named_by else source
+
+    def neighbour(self, url: str) -> "Source":
+        """What this repo means by a URL in its `.gitmodules`, which may be relative to its own."""
+        if url.startswith(("./", "../")):
+            path = Address.of(self.url).path
+            folders = path.removesuffix("/.git").split("/")
+            for name in url.split("/"):
+                if name == "..":
+                    if not (folders and folders.pop()):
+                        raise GraftError(f"{url!r} leads above the root of {self.url}")
+                elif name not in (".", ""):
+                    folders.append(name)
+            url = self.url.removesuffix(path) + "/".join(folders)
+        return self._naming(Source.of(url))
+
+    def _naming(self, other: "Source") -> "Source":
+        if other.is_local and not self.is_local:
+            raise GraftError("a remote repo cannot name a local path")
+        return other.model_copy(update={"named_by": self.named_by or self.url})
 
     @property
     def is_local(self) -> bool:
@@ -87,19 +107,9 @@ class Release(BaseModel):
 
 def _normal_url(url: str) -> str:
     url = url.removeprefix("git+")
+    if local := re.fullmatch(r"file:(?://(?:localhost)?|(?!//))(/.*)", url, re.IGNORECASE):
+        url = unquote(local[1])
     if url.startswith("/"):
         return str(Path(url))
-    if _SCP_LIKE.match(url):
-        return url
-    try:
-        parts = urlsplit(url)
-        _ = parts.port
-    except ValueError:
-        raise GraftError("the URL's host or port cannot be read") from None
-    if parts.scheme == "file" and parts.netloc in ("", "localhost"):
-        return str(Path("/", unquote(parts.path)))
-    if parts.password or (parts.username and parts.scheme != "ssh"):
-        raise GraftError("the URL holds a credential, which would be shown wherever the URL is")
-    if parts.scheme not in _SCHEMES or not parts.hostname:
-        raise GraftError(f"{url!r} is neither a git URL nor an absolute path")
-    return url.rstrip("/")
+    Address.of(url := url.rstrip("/"))
+    return url

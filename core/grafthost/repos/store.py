@@ -1,14 +1,16 @@
 """From a source to a commit, and from a commit to a folder."""
 
 import asyncio
+from collections.abc import Collection
 from pathlib import Path
 
 from grafthost.concurrency import Shared
 from grafthost.errors import Unavailable
-from grafthost.folders import build_once
+from grafthost.folders import build_once, digest
 from grafthost.ledger import agents
 from grafthost.ledger.database import Ledger
-from grafthost.repos import remote
+from grafthost.repos.access import Access, off_the_loop
+from grafthost.repos.heads import Heads
 from grafthost.repos.mirror import Mirror
 from grafthost.repos.sources import UNCOMMITTED, Pin, Source
 from grafthost.settings.git import GitSettings
@@ -17,58 +19,79 @@ from grafthost.settings.git import GitSettings
 class GitStore:
     def __init__(self, cache: Path, ledger: Ledger, settings: GitSettings) -> None:
         self._settings = settings
-        self._cache = cache
+        self._mirrors, self._trees = cache / "mirrors", cache / "trees"
         self._ledger = ledger
-        self._checks: Shared[tuple[str, str | None]] = Shared()
+        self._access = Access(settings)
+        self._heads = Heads(self._access, self._mirrors, settings.fresh_seconds)
         self._layouts: Shared[Path] = Shared()
-        self._latest: dict[tuple[str, str | None], tuple[str, str]] = {}  # → its tip, its commit
 
     def mirror(self, url: str) -> Mirror:
-        return Mirror(self._cache / "mirrors", url)
+        """For work on what is already here. To fetch or push, use `mirror_with`."""
+        return Mirror(self._mirrors, Source(url=url), self._access)
 
     async def resolve(self, source: Source) -> Pin:
-        """The source's commit, by a ref check that began after this call did."""
-        commit, branch = await self._checks.join_next(
-            (source.url, source.ref), lambda: asyncio.to_thread(self._check, source.url, source.ref)
-        )
-        return Pin(source=source, commit=commit, branch=branch)
+        """The source's commit, by a ref check begun after this call or within `fresh_seconds`."""
+        return await self._heads.resolve(source)
+
+    def expire(self, urls: Collection[str]) -> None:
+        """Make the next event check the refs of these repos and of their skills."""
+        self._heads.expire(urls)
+
+    async def why_no_push(self, pin: Pin) -> str | None:
+        """None if the remote would let Graft begin a push. Nothing is changed there."""
+        if pin.source.ref == UNCOMMITTED:
+            return "it is uncommitted work, so no branch can take a patch"
+        if pin.branch is None:
+            return "it is pinned to a tag or commit, so no branch can take a patch"
+        try:
+            await off_the_loop(self._access.to(pin.source).check_push)
+        except Unavailable as error:
+            return str(error)
+        return None
 
     async def tree(self, pin: Pin) -> Path:
         """The commit's files. Nothing writes to this folder."""
-        folder = self._cache / "trees" / pin.commit
-        if folder.exists():
-            return folder
+        if (plain := self._trees / pin.commit).exists():
+            return plain
+        # Which attachments a commit gets depends on who asks, and for which folder.
+        source = pin.source
+        own = self._trees / f"{pin.commit}-{digest(source.url, source.path)[:16]}"
+        if own.exists():
+            return own
 
         async def lay_out() -> Path:
             mirror = await self.mirror_with(pin)
+            if kept := await self._ledger.read(agents.snapshot, _attachments_of(pin)):
+                await asyncio.to_thread(mirror.unpack, kept, of_attachments=True)
+            has_any = await off_the_loop(
+                mirror.fetch_attachments, pin.commit, self._settings.lfs_mb
+            )
             return await asyncio.to_thread(
-                build_once, folder, lambda aside: mirror.lay_out(pin.commit, aside)
+                build_once, own if has_any else plain, lambda to: mirror.lay_out(pin.commit, to)
             )
 
-        return await self._layouts.join(pin.commit, lay_out)
+        return await self._layouts.join(own, lay_out)
 
     async def mirror_with(self, pin: Pin) -> Mirror:
         """The pin's mirror, refilled from the ledger or the remote if it has lost the commit."""
-        mirror = self.mirror(pin.source.url)
+        mirror = Mirror(self._mirrors, pin.source, self._access)
         if not await asyncio.to_thread(mirror.has, pin.commit):
             if pack := await self._ledger.read(agents.snapshot, pin.commit):
                 await asyncio.to_thread(mirror.unpack, pack)
             else:
-                await asyncio.to_thread(mirror.fetch, pin.commit)
+                await off_the_loop(mirror.fetch, pin.commit)
         return mirror
 
     async def packs(self, *pins: Pin) -> dict[str, bytes]:
-        return {
-            pin.commit: await asyncio.to_thread((await self.mirror_with(pin)).pack, pin.commit)
-            for pin in pins
-        }
+        """What the ledger must keep for the pins to outlive both the cache and the remote."""
+        packs = {}
+        for pin in pins:
+            mirror = await self.mirror_with(pin)
+            packs[pin.commit], attached = await asyncio.to_thread(mirror.pack, pin.commit)
+            if attached:
+                packs[_attachments_of(pin)] = attached
+        return packs
 
-    def _check(self, url: str, ref: str | None) -> tuple[str, str | None]:
-        if ref == UNCOMMITTED:
-            if not Path(url).is_dir():
-                raise Unavailable("not_found", f"there is no folder at {url}")
-            return self.mirror(url).record(Path(url), None, "Uncommitted work"), None
-        tip, branch = remote.find_ref(url, ref)
-        if self._latest.get((url, ref), (None,))[0] != tip:
-            self._latest[url, ref] = tip, self.mirror(url).fetch(tip)
-        return self._latest[url, ref][1], branch
+
+def _attachments_of(pin: Pin) -> str:
+    return digest(pin.source.url, pin.commit)

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
@@ -22,15 +22,15 @@ LITTER = [b".env", b".venv/", b"__pycache__/", b".*_cache/", b"*.egg-info/", b"n
 def entries(objects: BaseObjectStore, tree: ObjectID) -> list[TreeEntry]:
     """Every folder and file, each folder before what it holds."""
     found = list(islice(iter_tree_contents(objects, tree, include_trees=True), MAX_FILES + 1))
-    _check_size(len(found), 0)
+    check_size(len(found), 0)
     return found
 
 
-def lay_out(objects: BaseObjectStore, tree: ObjectID, folder: Path) -> None:
+def lay_out(objects: BaseObjectStore, files: list[TreeEntry], folder: Path) -> None:
     size = 0
     folder.chmod(0o755)  # a container's user is not the owner
     # Links come last, so that nothing is written through one.
-    for name, mode, sha in sorted(entries(objects, tree)[1:], key=lambda e: stat.S_ISLNK(e.mode)):
+    for name, mode, sha in sorted(files, key=lambda entry: stat.S_ISLNK(entry.mode)):
         target = folder / os.fsdecode(name)
         if not validate_path(name) or not target.parent.is_dir() or target.parent.is_symlink():
             raise Unavailable("tree", f"the commit holds the unsafe path {os.fsdecode(name)!r}")
@@ -40,7 +40,7 @@ def lay_out(objects: BaseObjectStore, tree: ObjectID, folder: Path) -> None:
                 target.chmod(0o755)
                 continue
             content = objects[sha].as_raw_string()
-            _check_size(0, size := size + len(content))
+            check_size(0, size := size + len(content))
             if stat.S_ISLNK(mode):
                 target.symlink_to(os.fsdecode(content))
             else:
@@ -51,15 +51,26 @@ def lay_out(objects: BaseObjectStore, tree: ObjectID, folder: Path) -> None:
             raise Unavailable("tree", f"cannot lay out {os.fsdecode(name)!r}: {error}") from None
 
 
-def record(objects: BaseObjectStore, folder: Path, base: ObjectID | None = None) -> ObjectID:
-    """Store the folder as a tree, leaving out what git would ignore unless `base` has it."""
+def record(
+    objects: BaseObjectStore,
+    folder: Path,
+    base: ObjectID | None = None,
+    fixed: Collection[bytes] = (),
+) -> ObjectID:
+    """Store the folder as a tree, leaving out what git would ignore unless `base` has it.
+
+    The `fixed` paths stay as `base` has them, whatever the folder holds there.
+    """
     known = entries(objects, base) if base else []
-    kept = [(entry.path, entry.sha, entry.mode) for entry in known if S_ISGITLINK(entry.mode)]
-    tracked = {entry.path: not S_ISGITLINK(entry.mode) for entry in known}
+    kept = [(entry.path, entry.sha, entry.mode) for entry in known if entry.path in fixed]
+    tracked = {entry.path: entry.path not in fixed for entry in known}
+    needed = {os.fsencode(up) for path in fixed for up in PurePosixPath(os.fsdecode(path)).parents}
     size = 0
     new: dict[ObjectID, Blob] = {}
     for name, status in _files(os.fsencode(folder), b"", [(b"", IgnoreFilter(LITTER))], tracked):
-        _check_size(len(kept), size := size + status.st_size)
+        if name in needed:
+            continue
+        check_size(len(kept), size := size + status.st_size)
         blob = blob_from_path_and_stat(os.fsencode(folder) + b"/" + name, status)
         if blob.id not in objects:
             new[blob.id] = blob
@@ -126,7 +137,7 @@ def _files(
             yield name, status
 
 
-def _check_size(files: int, size: int) -> None:
+def check_size(files: int, size: int) -> None:
     if files > MAX_FILES or size > MAX_BYTES:
         limit = f"{MAX_FILES:,} files and {MAX_BYTES >> 30} GB"
         raise Unavailable("tree", f"the repo is larger than the limit of {limit}")

@@ -18,6 +18,7 @@ class Delivery(NamedTuple):
     event: Event | None  # None for a ping, which starts nothing
     identity: str = ""  # the same in every repeat of one delivery
     topics: tuple[str, ...] = ()  # the names under which a hook's `events` may ask for it
+    pushed: tuple[str, ...] | None = None  # for news of a push, the URLs of the repo
 
 
 class WebhookSource(Protocol):

@@ -2,9 +2,11 @@
 
 import hmac
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qs
 
+from grafthost.addresses import Address
 from grafthost.errors import GraftError, Unauthorized
 from grafthost.formats import parse_json
 from grafthost.triggers.events import Delivery, Event
@@ -40,7 +42,17 @@ class GitHub:
         text, thread = _describe(payload)
         event = Event(source=self.name, type=kind, text=text, payload=payload, thread=thread)
         # The delivery's id is not signed, so it cannot tell a captured request from a new one.
-        return Delivery(event, signature, (kind, f"{kind}.{_at(payload, 'action')}"))
+        topics = (kind, f"{kind}.{_at(payload, 'action')}")
+        return Delivery(event, signature, topics, _urls(payload) if kind == "push" else None)
+
+
+def _urls(payload: Any) -> tuple[str, ...]:
+    urls = []
+    for key in ("clone_url", "ssh_url"):
+        with suppress(GraftError):
+            Address.of(url := str(_at(payload, "repository", key)))
+            urls.append(url)
+    return tuple(urls)
 
 
 def _describe(payload: Any) -> tuple[str, str | None]:

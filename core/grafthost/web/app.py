@@ -4,7 +4,7 @@ import getpass
 from http import HTTPStatus
 from typing import Annotated, Any
 
-from fastapi import FastAPI, Path, Request
+from fastapi import BackgroundTasks, FastAPI, Path, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
@@ -46,7 +46,7 @@ async def health() -> dict[str, str]:
 
 
 async def receive_webhook(
-    request: Request, id: Annotated[str, Path(pattern=r"^\w+$")]
+    request: Request, id: Annotated[str, Path(pattern=r"^\w+$")], afterwards: BackgroundTasks
 ) -> dict[str, Any]:
     """Verified, stored, and only then acknowledged."""
     host = host_of(request)
@@ -55,6 +55,9 @@ async def receive_webhook(
     delivery = source.receive(
         request.headers, await request.body(), host.vault.open(hook.sealed_secret)
     )
+    if delivery.pushed is not None:
+        host.health.expect_push(agent, delivery.pushed)
+        afterwards.add_task(host.health.prepare_push, agent, delivery.pushed)
     if delivery.event is None or (hook.events and not {"*", *delivery.topics} & {*hook.events}):
         return {"run": None}
     run = await host.flow.submit(agent, delivery.event, f"{hook.id} {delivery.identity}")

@@ -1,0 +1,115 @@
+"""A remote behind OpenSSH, so the operator's keys, agent and `~/.ssh/config` all apply."""
+
+import atexit
+import functools
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+
+from dulwich.client import GitClient, SSHGitClient
+from dulwich.errors import GitProtocolError, HangupException
+
+from grafthost.errors import Unavailable
+from grafthost.repos import lfs
+from grafthost.repos.remote import Remote
+from grafthost.repos.transports.web import Web
+from grafthost.settings.git import GitSettings
+
+KEEP_SECONDS = 60
+_REJECTED = re.compile(
+    r"denied|not authori[sz]ed|unauthori[sz]ed|not allowed|read.only|authentication fail", re.I
+)
+_NOT_THERE = re.compile(r"not appear to be a git|not (be )?found|not exist|cannot find", re.I)
+
+
+class SshRemote(Remote):
+    def __init__(self, url: str, settings: GitSettings) -> None:
+        super().__init__(url)
+        self._settings = settings
+
+    def large_files(
+        self, pointers: Sequence[lfs.Pointer], endpoint: str | None = None
+    ) -> Iterator[bytes]:
+        """The server names an HTTP endpoint, and a pass for it."""
+        where = self.address
+        command = [
+            *self._command(),
+            *(["-p", str(where.port)] if where.port else []),
+            *(["-l", where.user] if where.user else []),
+            *("--", where.host, shlex.join(["git-lfs-authenticate", where.path, "download"])),
+        ]
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+        if done.returncode:
+            said = self._quote(done.stderr.decode(errors="replace"))
+            raise Unavailable("lfs", f"{self.url} offers no LFS: {said}")
+        with closing(Web(self._settings)) as web:
+            yield from lfs.download(web, lfs.read(lfs.Link, done.stdout), pointers)
+
+    @contextmanager
+    def _client(self, pushing: bool) -> Iterator[GitClient]:
+        where, command = self.address, shlex.join(self._command())
+        if not shutil.which(program := shlex.split(command)[0]):
+            raise Unavailable("ssh", f"install {program} to reach {self.url}")
+        try:
+            yield SSHGitClient(where.host, where.port, where.user, ssh_command=command, quiet=True)
+        except GitProtocolError as error:
+            lines = error.stderr_lines if isinstance(error, HangupException) else None
+            said = b" ".join(lines).decode(errors="replace") if lines else str(error)
+            raise self._explain(said) from None
+
+    def _command(self) -> list[str]:
+        settings, seconds = self._settings, max(1, round(self._settings.timeout_seconds))
+        options: dict[str, object] = {
+            "BatchMode": "yes",
+            "StrictHostKeyChecking": "yes",
+            "ForwardAgent": "no",
+            "ClearAllForwardings": "yes",
+            "ConnectTimeout": seconds,
+            "ServerAliveInterval": seconds,
+            "ServerAliveCountMax": 1,
+            # A handshake costs many times what a ref check does.
+            "ControlMaster": "auto",
+            "ControlPath": _literal(_sockets(), "/%C"),
+            "ControlPersist": KEEP_SECONDS,
+        }
+        if settings.ssh_key:
+            options |= {"IdentityFile": _literal(settings.ssh_key), "IdentitiesOnly": "yes"}
+        if settings.known_hosts:
+            options["UserKnownHostsFile"] = _literal(settings.known_hosts)
+        program = shlex.split(os.environ.get("GIT_SSH_COMMAND") or "ssh")
+        return [*program, *(f"-o{name}={value}" for name, value in options.items())]
+
+    def _explain(self, said: str) -> Unavailable:
+        host, port = self.address.host, self.address.port
+        file = self._settings.known_hosts or "~/.ssh/known_hosts"
+        if "IDENTIFICATION HAS CHANGED" in said:
+            advice = "someone may be posing as it; if its owner changed the key, replace it there"
+            return Unavailable("host_key", f"{host}'s host key is not the one in {file}: {advice}")
+        if "Host key verification failed" in said:
+            scan = f"ssh-keyscan{f' -p {port}' if port else ''} {host}"
+            advice = f"check what `{scan}` prints against its published keys, and add it to {file}"
+            return Unavailable("host_key", f"{host}'s host key is not known: {advice}")
+        said = self._quote(said)
+        if _REJECTED.search(said):
+            advice = "give the host's key access, or set `git.ssh_key`"
+            return Unavailable("credentials", f"{self.url} rejects the SSH key ({said}): {advice}")
+        if _NOT_THERE.search(said):
+            return Unavailable("not_found", f"there is no git repo at {self.url}: {said}")
+        return Unavailable("git", f"cannot reach {self.url}: {said}")
+
+
+@functools.cache
+def _sockets() -> str:
+    """Not in Graft's home, whose path may be too long for a socket's."""
+    folder = tempfile.mkdtemp(prefix="graft-ssh-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+def _literal(path: object, tokens: str = "") -> str:
+    return f'"{str(path).replace("%", "%%")}{tokens}"'
