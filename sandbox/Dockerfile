@@ -3,8 +3,5 @@
 ARG BASE=python:3.11-slim
 FROM ${BASE}
 
-# Each run holds its own scratch folder open on this descriptor: see graft_worker/fork.py.
-RUN rm -rf /tmp && ln -s /proc/self/fd/199 /tmp
-
 USER 65534:65534
 ENTRYPOINT []

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
@@ -18,6 +19,7 @@ from grafthost.repos.sources import Release, Source
 from grafthost.runtime.boxes import NO_PROVISIONS, Contents, Provisions
 from grafthost.runtime.launcher import Launcher
 from grafthost.runtime.sandboxes.base import Sandbox
+from grafthost.runtime.workplaces import Confined
 from grafthost.settings import Limits
 
 LOG_CHARACTERS = 8_000
@@ -46,6 +48,7 @@ class Evidence(BaseModel):
     loads: bool
     tests: Tested | None = None
     tests_before: Tested | None = None
+    changed_test_files: list[str] = []
     objections: list[str] = []
 
 
@@ -74,13 +77,14 @@ class Examiner:
         known_good: Sequence[str] = (),
         sandbox: Sandbox | None = None,
         provisions: Provisions = NO_PROVISIONS,
-    ) -> None:
-        """Raises `Broken` unless the build loads. The sandbox is by default the serving one."""
+    ) -> list[str]:
+        """Notes for the author, or `Broken`. The sandbox is by default the serving one."""
         sandbox = sandbox or await self._launcher.for_agents()
-        runtime = await sandbox.runtime()
-        environment = await self._builder.environment(build, runtime, known_good=known_good)
+        workplace = Confined(self._launcher, sandbox)
+        environment = await self._builder.environment(build, workplace, known_good=known_good)
         contents = Contents(build.checkouts, environment, preload=True).given(provisions)
-        await (await self._launcher.start(sandbox, contents)).close()
+        async with self._launcher.fresh(sandbox, contents) as worker:
+            return worker.notes
 
     async def test(
         self,
@@ -93,20 +97,19 @@ class Examiner:
         index = build.index_of(source)
         checkout = build.checkouts[index]
         command = checkout.manifest.options.test or "pytest"
-        environment = await self._builder.environment(
-            build, await sandbox.runtime(), testing=checkout, known_good=known_good
-        )
+        report = partial(Report, commit=checkout.pin.commit, command=command)
+        try:
+            environment = await self._builder.environment(
+                build, Confined(self._launcher, sandbox), testing=checkout, known_good=known_good
+            )
+        except Broken as error:
+            return report(exit_code=None, results=None, obstacle=error.failure.message)
         contents = Contents(build.checkouts, environment).given(provisions)
         async with self._launcher.fresh(sandbox, contents) as worker:
             job = {"job": "test", "index": index, "command": command}
             outcome = await worker.do(job, self._limits.test_seconds)
         log = outcome.log + (outcome.error.message if outcome.error else "")
-        return Report(
-            commit=checkout.pin.commit,
-            command=command,
-            log=log[-LOG_CHARACTERS:],
-            **_read_results(outcome.output),
-        )
+        return report(log=log[-LOG_CHARACTERS:], **_read_results(outcome.output))
 
     async def baseline(
         self, failure: Failure, last_good: Release | None, provisions: Provisions = NO_PROVISIONS
@@ -121,7 +124,8 @@ class Examiner:
                 build = await self._builder.as_pinned(pins)
                 found.test_settings = _test_settings(build.checkouts[build.index_of(source)])
                 if pins is usable.pins and found.report is None:
-                    found.report = await self.test(build, source, found.known_good, provisions)
+                    report = await self.test(build, source, found.known_good, provisions)
+                    found.report = None if report.obstacle else report
         return found
 
     async def verify(
@@ -159,6 +163,16 @@ class Examiner:
             evidence.objections += report.regressions(
                 baseline.report, lambda id: _is_written(checkout, id)
             )
+        if with_old_tests != commit and not evidence.objections:
+            changes = await asyncio.to_thread(mirror.changes, with_old_tests, commit)
+            evidence.changed_test_files = sorted(
+                {path for pair in changes for path in pair if path}
+            )
+            own = await self.test(patched, origin.source, baseline.known_good, provisions)
+            evidence.tests = Tested.of(own)
+            written = partial(_is_written, patched.checkouts[patched.index_of(origin.source)])
+            worse = own.regressions(report, written)
+            evidence.objections += [f"as the patch changes the tests, {each}" for each in worse]
         return evidence
 
 

@@ -48,6 +48,7 @@ class Report(BaseModel):
     exit_code: int | None  # None if the command was stopped
     results: dict[str, Result] | None  # None if it wrote no report
     log: str = ""
+    obstacle: str | None = None  # why the command could not be started
 
     @property
     def ok(self) -> bool:
@@ -56,6 +57,8 @@ class Report(BaseModel):
 
     @property
     def summary(self) -> str:
+        if self.obstacle:
+            return f"could not run: {self.obstacle}"
         if self.exit_code is None:
             return "did not finish"
         if self.results == {} and self.ok:
@@ -70,6 +73,8 @@ class Report(BaseModel):
 
     def regressions(self, before: "Report", still_written: Callable[[str], bool]) -> list[str]:
         """How this is worse. A test that its author has since deleted is not lost."""
+        if self.obstacle:
+            return [] if before.obstacle else [f"the tests {self.summary}"]
         now, then = self.results or {}, before.results or {}
         found = [
             f"{id} fails"

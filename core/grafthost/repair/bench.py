@@ -7,13 +7,17 @@ from pathlib import Path
 
 from grafthost.door.visit import Visit
 from grafthost.errors import Unavailable
-from grafthost.repos.builds import Build, Builder, Checkout
+from grafthost.repos.builds import Builder, Checkout
+from grafthost.repos.dependencies.layout import Importable
+from grafthost.repos.dependencies.needs import Need
+from grafthost.repos.environments import Order
 from grafthost.repos.failures import Broken, Failure
 from grafthost.repos.manifest import Manifest, Project
 from grafthost.repos.sources import Pin
 from grafthost.runtime.boxes import Contents
 from grafthost.runtime.launcher import Launcher
 from grafthost.runtime.sandboxes.base import Sandbox
+from grafthost.runtime.workplaces import Confined
 from grafthost.settings import RepairSettings
 
 MAX_DIFF_CHARACTERS = 30_000
@@ -70,16 +74,25 @@ class Bench:
     async def _contents(self) -> Contents:
         """The whole agent, or the bare copy where its manifest or dependencies are broken."""
         origin, pins = self.failure.origin, self.failure.pins
-        runtime = await self.sandbox.runtime()
-        with suppress(Broken):
+        workplace = Confined(self.launcher, self.sandbox)
+        # A container may lack the Python that the serving sandbox found.
+        with suppress(Broken, Unavailable):
             build = await self.builder.as_pinned(pins)
             broken = build.checkouts[build.index_of(origin.source)]
-            environment = await self.builder.environment(build, runtime, testing=broken)
+            try:
+                environment = await self.builder.environment(build, workplace, testing=broken)
+            except Broken:
+                environment = await self.builder.environment(build, workplace)
             copy = replace(broken, tree=self.folder)
             checkouts = [copy if each is broken else each for each in build.checkouts]
             return Contents(checkouts, environment, writable=copy)
         copy = Checkout(
             origin, self.folder, Manifest(project=Project(name=origin.source.short_name))
         )
-        environment = await self.builder.environment(Build((copy,)), runtime, testing=copy)
+        order = Order(await workplace.runtime(), [Need("pytest")])
+        roots = [Path(origin.source.path, "src"), Path(origin.source.path)]
+        environment = replace(
+            await self.builder.environments.provide(order),
+            importable={copy.name: [Importable(copy.name, "0", roots)]},
+        )
         return Contents([copy], environment, writable=copy)

@@ -3,68 +3,25 @@
 import asyncio
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name
-
 from grafthost.errors import GraftError, Unavailable
+from grafthost.folders import touch
 from grafthost.repos import manifest
-from grafthost.repos.environments import Environment, Environments, Runtime, Unsatisfiable
-from grafthost.repos.failures import Broken, Failure, Kind
-from grafthost.repos.manifest import Manifest
-from grafthost.repos.options import Options
+from grafthost.repos.checkouts import Build, Checkout, broken
+from grafthost.repos.environments import Environment, Environments
 from grafthost.repos.sources import Pin, Source
 from grafthost.repos.store import GitStore
+from grafthost.repos.supply.supplier import Supplier
+from grafthost.repos.supply.wheels import Workplace
 
-
-@dataclass(frozen=True)
-class Checkout:
-    pin: Pin
-    tree: Path
-    manifest: Manifest
-    is_skill: bool = False
-
-    @property
-    def root(self) -> Path:
-        return self.tree / self.pin.source.path
-
-    @property
-    def name(self) -> str:
-        return canonicalize_name(self.manifest.project.name)
-
-
-@dataclass(frozen=True)
-class Build:
-    checkouts: tuple[Checkout, ...]  # the agent's comes first
-
-    @property
-    def pins(self) -> tuple[Pin, ...]:
-        return tuple(checkout.pin for checkout in self.checkouts)
-
-    @property
-    def options(self) -> Options:
-        return self.checkouts[0].manifest.options
-
-    @property
-    def offers_only_a_skill(self) -> bool:
-        first = self.checkouts[0]
-        groups = first.manifest.project.entry_points.keys() & {manifest.AGENTS, manifest.SKILLS}
-        return groups == {manifest.SKILLS} and not (first.root / "instructions.md").exists()
-
-    def index_of(self, source: Source) -> int:
-        return [pin.source for pin in self.pins].index(source)
-
-    def broken(self, kind: Kind, message: str, origin: int = 0, traceback: str = "") -> Broken:
-        return _broken(kind, message, self.pins[origin], self.pins, traceback)
+__all__ = ["Build", "Builder", "Checkout"]
 
 
 class Builder:
     def __init__(self, git: GitStore, environments: Environments) -> None:
         self.git = git
-        self._environments = environments
+        self.environments = environments
 
     async def assemble(
         self, source: Source, pinned: Sequence[Pin] = (), *, as_skill: bool = False
@@ -82,7 +39,7 @@ class Builder:
         except Unavailable as error:
             if error.kind != "ref":
                 raise
-            raise _broken("manifest", f"a skill is not there: {error}", head, [head]) from None
+            raise broken("manifest", f"a skill is not there: {error}", head, [head]) from None
         pins = [head, *skills]
         build = Build(
             (agent, *[await self._check_out(skill, pins, is_skill=True) for skill in skills])
@@ -98,33 +55,23 @@ class Builder:
     async def environment(
         self,
         build: Build,
-        runtime: Runtime,
+        workplace: Workplace,
         *,
         testing: Checkout | None = None,
         known_good: Sequence[str] = (),
     ) -> Environment:
         """The packages that the build needs, and those for the tests of one of its checkouts."""
-        requirements = ["pytest", *testing.manifest.dev_dependencies] if testing else []
-        for checkout in build.checkouts:
-            project = checkout.manifest.project
-            requirements += [*project.dependencies, *checkout.manifest.implied_dependencies]
-            if not SpecifierSet(project.requires_python).contains(runtime.version, True):
-                message = f"needs Python {project.requires_python}, but gets {runtime.version}"
-                raise Unavailable("python", f"{checkout.pin} {message}")
-        # These are checked out, and a stranger may own the same name on the index.
-        provided = {"grafthost", *(checkout.name for checkout in build.checkouts)}
-        needed = [each for each in requirements if _name(each) not in provided]
-        try:
-            return await self._environments.provide(runtime, needed, known_good)
-        except Unsatisfiable as error:
-            raise build.broken("dependencies", str(error), _blame(build, str(error))) from None
+        supplier = Supplier(self.git, self.environments, workplace)
+        return await supplier.supply(build, testing, known_good)
 
     async def _check_out(self, pin: Pin, pins: Sequence[Pin], is_skill: bool) -> Checkout:
         tree = await self.git.tree(pin)
+        if not touch(tree):  # it has just been collected
+            tree = await self.git.tree(pin)
         try:
             return _read_checkout(pin, tree, is_skill)
         except GraftError as error:
-            raise _broken("manifest", str(error), pin, pins) from None
+            raise broken("manifest", str(error), pin, pins) from None
 
 
 @functools.lru_cache(maxsize=2048)
@@ -141,28 +88,5 @@ def _skills(agent: Checkout) -> list[Source]:
         if any(source.is_local for source in sources) and not agent.pin.source.is_local:
             raise GraftError("a remote repo cannot name a local path")
     except GraftError as error:
-        raise _broken("manifest", f"[tool.graft] skills: {error}", agent.pin, [agent.pin]) from None
+        raise broken("manifest", f"[tool.graft] skills: {error}", agent.pin, [agent.pin]) from None
     return sources
-
-
-def _name(requirement: str) -> str:
-    try:
-        return canonicalize_name(Requirement(requirement).name)
-    except InvalidRequirement:
-        return requirement
-
-
-def _blame(build: Build, complaint: str) -> int:
-    """The first checkout that asks for a package which uv complains of."""
-    for index, checkout in enumerate(build.checkouts):
-        if any(_name(each) in complaint for each in checkout.manifest.project.dependencies):
-            return index
-    return 0
-
-
-def _broken(
-    kind: Kind, message: str, origin: Pin, pins: Sequence[Pin], traceback: str = ""
-) -> Broken:
-    return Broken(
-        Failure(kind=kind, message=message, traceback=traceback, origin=origin, pins=tuple(pins))
-    )

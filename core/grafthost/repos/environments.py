@@ -1,49 +1,62 @@
 """Virtual environments, keyed by runtime and requirements: a code-only push installs nothing."""
 
 import asyncio
-import os
-import re
-import subprocess
-import sys
-from collections.abc import Iterable
-from dataclasses import dataclass
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import importlib_metadata
-import uv
-from packaging.requirements import InvalidRequirement, Requirement
 
 from grafthost.concurrency import Shared
-from grafthost.errors import GraftError, Unavailable
-from grafthost.folders import build_once, digest
+from grafthost.errors import Unavailable
+from grafthost.folders import build_once, digest, touch
+from grafthost.formats import read_toml
+from grafthost.repos.dependencies.layout import Importable
+from grafthost.repos.dependencies.needs import Need, Unsatisfiable
+from grafthost.repos.supply import installer
+from grafthost.repos.supply.pythons import Pythons, Runtime
 from grafthost.settings.packages import PackageSettings
 
 # Unpinned, so that the repo's own pins win.
-WORKER_NEEDS = ("pluggy", "importlib-metadata", "pydantic")
-INSTALL_SECONDS = 900
-HOST_PYTHON = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
-
-
-class Unsatisfiable(GraftError):
-    """The requirements are at fault, and not the package index."""
+WORKER_NEEDS = tuple(map(Need, ("pluggy", "importlib-metadata", "pydantic")))
 
 
 @dataclass(frozen=True)
-class Runtime:
-    """The Python that a sandbox offers."""
+class Order:
+    """All that an environment holds, and so its key."""
 
-    python: str
-    version: str
-    platform: str | None = None  # uv's name for it, where it is not the host's own
+    runtime: Runtime
+    needs: Sequence[Need]
+    constraints: Sequence[Need] = ()
+    overrides: Sequence[Need] = ()
+    preferred: Sequence[str] = ()  # name==version, kept wherever the rest allows
+    wheels: Sequence[Path] = ()  # what these need is already among `needs`
+    provided: Sequence[str] = ()  # names that the index must not supply
 
-    @property
-    def minor(self) -> str:
-        return ".".join(self.version.split(".")[:2])
+    def files(self, built: Iterable[str] = ()) -> dict[str, str]:
+        """For uv to read. A wheel that was `built` here cannot have a published file's hash."""
+        unhashed = set(built)
+
+        def lines(needs: Iterable[Need]) -> str:
+            hashed = ((need, () if need.name in unhashed else need.hashes) for need in needs)
+            return "\n".join(sorted({" --hash=".join([str(need), *each]) for need, each in hashed}))
+
+        return {
+            "requirements": lines([*WORKER_NEEDS, *self.needs]),
+            "constraints": lines(replace(need, extras=frozenset()) for need in self.constraints),
+            "overrides": lines(self.overrides),
+            "excludes": "\n".join(sorted(self.provided)),
+        }
 
 
 @dataclass(frozen=True)
 class Environment:
     folder: Path
+    runtime: Runtime
+    # By checkout: the project itself, then those that it depends on by path.
+    importable: Mapping[str, Sequence[Importable]] = field(default_factory=dict)
+    notes: Sequence[str] = ()
 
     @property
     def packages(self) -> tuple[str, ...]:
@@ -52,82 +65,99 @@ class Environment:
 
 class Environments:
     def __init__(self, cache: Path, settings: PackageSettings | None = None) -> None:
+        self.cache = cache
         self.settings = settings or PackageSettings()
-        self._folder = cache / "environments"
+        self.pythons = Pythons(cache / "pythons", self.settings.download_python)
         self._building: Shared[Path] = Shared()
 
     async def provide(
-        self, runtime: Runtime, requirements: Iterable[str], known_good: Iterable[str] = ()
+        self, order: Order, known_good: Sequence[str] = (), built: Mapping[str, Path] | None = None
     ) -> Environment:
-        """If it has to be built, prefer the `known_good` versions to the newest."""
-        wanted = sorted({*WORKER_NEEDS, *map(_checked, requirements)})
-        folder = self._folder / digest(vars(runtime), wanted)[:32]
+        """If it has to be made, prefer the `known_good` versions, and offer the `built` wheels."""
+        indexes = [(index.url, index.default) for index in self.settings.indexes]
+        wheels = sorted(map(str, order.wheels))
+        key = digest(vars(order.runtime), order.files(), order.preferred, wheels, indexes)
+        folder = self.cache / "environments" / key[:32]
 
         def build(aside: Path) -> None:
-            _build(aside, runtime, wanted, list(known_good))
+            try:
+                self._install(aside, order, order.preferred or known_good, built or {})
+            except Unsatisfiable as error:
+                if "not found in the package registry" in str(error):
+                    self._check_index(aside, order.runtime)
+                raise
 
-        if not folder.exists():
+        if not touch(folder):
             await self._building.join(folder, lambda: asyncio.to_thread(build_once, folder, build))
-        return Environment(folder)
+        return Environment(folder, order.runtime)
+
+    def find_source(self, order: Order, names: Sequence[str]) -> Need:
+        """The source archive to build for the last of `names`, none of which has a wheel."""
+        with tempfile.TemporaryDirectory() as temporary:
+            folder = Path(temporary)
+            # Told what these depend on, uv has no cause to run their build backends.
+            told = "".join(f'[[dependency-metadata]]\nname = "{name}"\n' for name in names)
+            (folder / "uv.toml").write_text(told)
+            installer.pip(
+                self.settings,
+                folder,
+                *("compile", "requirements.txt", "--output-file=pylock.toml"),
+                *_write(folder, order, names),
+                *("--config-file=uv.toml", "--only-binary=:all:"),
+                *(f"--no-binary={name}" for name in names),
+            )
+            packages = read_toml(folder / "pylock.toml")["packages"]
+        source = {each["name"]: each.get("sdist", {}) for each in packages}.get(names[-1], {})
+        if "url" not in source:
+            raise Unsatisfiable(f"{names[-1]} has no wheel for this Python, and no source to build")
+        pinned = [need for need in (*order.needs, *order.constraints) if need.name == names[-1]]
+        hashes = [each for need in pinned for each in need.hashes]
+        hashes = hashes or [":".join(pair) for pair in source.get("hashes", {}).items()]
+        return Need(names[-1], origin=source["url"], hashes=tuple(hashes))
+
+    def _check_index(self, folder: Path, runtime: Runtime) -> None:
+        """An index that lacks even the worker's own needs is at fault, and not the repo."""
+        options = [*_write(folder, Order(runtime, []), ()), "--no-build", "--no-deps", "--refresh"]
+        try:
+            installer.pip(self.settings, folder, "compile", "requirements.txt", *options)
+        except Unsatisfiable as error:
+            raise Unavailable("index", f"the package index is not working: {error}") from None
+
+    def _install(
+        self, folder: Path, order: Order, preferred: Sequence[str], built: Mapping[str, Path]
+    ) -> None:
+        def pip(*arguments: str) -> None:
+            installer.pip(self.settings, folder, *arguments, "--no-build")
+
+        # Installed with --target and made a venv afterwards: uv starts a venv's own Python, which
+        # would run the packages' .pth files on the host.
+        packages = folder / "lib" / f"python{order.runtime.minor}" / "site-packages"
+        options = _write(folder, order, built)
+        options += [f"--find-links={wheel.parent}" for wheel in built.values()]
+        if preferred:  # uv keeps what it can of the file that it is about to replace
+            (folder / "preferred.txt").write_text("\n".join(preferred))
+            pip("compile", "requirements.txt", "--output-file=preferred.txt", *options)
+            options.append("--constraints=preferred.txt")
+        pip("install", f"--target={packages}", "--requirements=requirements.txt", *options)
+        if order.wheels:
+            wheels = map(str, order.wheels)
+            pip("install", f"--target={packages}", "--no-deps", *order.runtime.uv_options, *wheels)
+        for file in folder.glob("*.txt"):
+            file.unlink()  # a sandbox need not learn the host's paths and indexes
+
+        installed = importlib_metadata.distributions(path=[str(packages)])
+        pins = sorted(f"{each.name}=={each.version}" for each in installed)
+        (folder / "packages.txt").write_text("\n".join(pins))
+        _make_venv(folder, packages, order.runtime)
 
 
-def _checked(text: str) -> str:
-    try:
-        requirement = Requirement(text)
-    except InvalidRequirement as error:
-        reason = str(error).splitlines()[0]
-        raise Unsatisfiable(f"the dependency {text!r} is not valid: {reason}") from None
-    # uv would take a name such as tool.whl for a file.
-    if requirement.url or re.search(r"\.(whl|zip|tar|t?[gbxl]z2?|zst|lzma)$", requirement.name):
-        raise Unsatisfiable(
-            f"{requirement.name} must come from the package index, not a URL or file"
-        )
-    return str(requirement)
-
-
-def _build(folder: Path, runtime: Runtime, wanted: list[str], known_good: list[str]) -> None:
-    # Installed with --target and made a venv afterwards: uv starts a venv's own Python, which
-    # would run the packages' .pth files on the host.
-    packages = folder / "lib" / f"python{runtime.minor}" / "site-packages"
-    options = [
-        f"--target={packages}",
-        f"--python={HOST_PYTHON}",
-        f"--python-version={runtime.version}",
-    ]
-    if runtime.platform:
-        options.append(f"--python-platform={runtime.platform}")
-    if runtime.minor == "{}.{}".format(*sys.version_info):
-        options.append("--compile-bytecode")
-    (folder / "constraints.txt").write_text("\n".join(known_good))
-    _install(folder, [*options, "--constraints=constraints.txt", "--", *wanted])
-
-    installed = importlib_metadata.distributions(path=[str(packages)])
-    pins = sorted(f"{each.name}=={each.version}" for each in installed)
-    (folder / "packages.txt").write_text("\n".join(pins))
-    _make_venv(folder, packages, runtime)
-
-
-def _install(folder: Path, arguments: list[str]) -> None:
-    # Wheels only, and without any uv.toml: both would let repo code act on the host.
-    command = [uv.find_uv_bin(), "pip", "install", "--no-config", "--no-build", "--color=never"]
-    try:
-        finished = subprocess.run(
-            [*command, "--quiet", *arguments],
-            cwd=folder,
-            umask=0o022,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=INSTALL_SECONDS,
-            check=False,
-        )
-    except subprocess.TimeoutExpired:
-        raise Unavailable("index", f"installing took more than {INSTALL_SECONDS} s") from None
-    if finished.returncode:
-        said = " ".join(re.sub(r"[×╰─▶│├]|(?<=://)[^/@\s]+@", "", finished.stderr).split())  # noqa: RUF001
-        if "No solution found" in said and not re.search(r"could not be queried|network was", said):
-            raise Unsatisfiable(said)
-        raise Unavailable("index", f"cannot install from the package index: {said}")
+def _write(folder: Path, order: Order, built: Iterable[str]) -> list[str]:
+    """Write the order's files, and return the options that go with its requirements."""
+    files = order.files(built)
+    for kind, text in files.items():
+        (folder / f"{kind}.txt").write_text(text)
+    given = [f"--{kind}={kind}.txt" for kind in files if kind != "requirements"]
+    return [*given, *order.runtime.uv_options]
 
 
 def _make_venv(folder: Path, packages: Path, runtime: Runtime) -> None:

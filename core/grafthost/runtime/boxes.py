@@ -4,19 +4,22 @@ import compileall
 import functools
 import json
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 from grafthost import paths
-from grafthost.folders import build_once, digest
+from grafthost.folders import build_once, digest, held
 from grafthost.repos.builds import Checkout
-from grafthost.repos.environments import Environment, Runtime
-from grafthost.repos.manifest import AGENTS, SKILLS
-from grafthost.runtime.sandboxes.base import Mount, Sandbox, Spec
+from grafthost.repos.dependencies.layout import Importable, import_roots
+from grafthost.repos.environments import Environment
+from grafthost.repos.supply.pythons import Runtime
+from grafthost.runtime.sandboxes.base import TMP, Mount, Sandbox, Spec
 from grafthost.settings import Limits
 
 
@@ -39,6 +42,7 @@ class Contents:
     environment: Environment | None = None
     data_dir: Path | None = None  # None gives one that ends with the worker
     writable: Checkout | None = None
+    attached: Sequence[Mount] = ()
     preload: bool = False
     runs: int = 1
     # "{box}" in a value stands for the folder in which the worker finds `files`.
@@ -54,10 +58,11 @@ class Box:
     parent: Path
     cache: Path
     folder: Path = field(init=False)
+    holds: ExitStack = field(default_factory=ExitStack)  # on the cache's folders that it mounts
 
     def __post_init__(self) -> None:
         self.folder = Path(tempfile.mkdtemp(dir=self.parent))
-        for name in ("box/door", "box/metadata", "scratch", "data"):
+        for name in ("box/door", "box/metadata", "scratch", "data", TMP):
             (self.folder / name).mkdir(parents=True)
 
     @property
@@ -82,12 +87,18 @@ class Box:
         ]
         # Connecting to a socket counts as writing to it.
         mounts = [box, Mount("box/door", self.door, writable=True), worker, scratch, data, *trees]
+        mounts += [Mount(TMP, self.folder / TMP, writable=True), *contents.attached]
+        runtime = contents.environment.runtime if contents.environment else runtime
+        importable = contents.environment.importable if contents.environment else {}
         python, programs = runtime.python, "/usr/local/bin:/usr/bin:/bin"
         if contents.environment:
             mounts.append(Mount("env", contents.environment.folder))
             python = f"{sandbox.locate(mounts[-1])}/bin/python"
             programs = f"{Path(python).parent}:{programs}"
 
+        for mount in mounts:
+            if mount.folder.is_relative_to(self.cache):
+                self.holds.enter_context(held(mount.folder))
         own = {
             "PATH": programs,
             "PYTHONPATH": sandbox.locate(worker),
@@ -99,7 +110,12 @@ class Box:
         }
         plan = {
             "packages": [
-                describe(checkout, Path(sandbox.locate(tree)), box.folder / "metadata")
+                describe(
+                    checkout,
+                    Path(sandbox.locate(tree)),
+                    box.folder / "metadata",
+                    importable.get(checkout.name, ()),
+                )
                 for checkout, tree in zip(contents.checkouts, trees, strict=True)
             ],
             "scratch": sandbox.locate(scratch),
@@ -132,28 +148,39 @@ class Box:
         )
 
 
-def describe(checkout: Checkout, tree: Path, metadata: Path) -> dict[str, Any]:
-    """A bare checkout has no metadata, so write the little that entry points need."""
+def describe(
+    checkout: Checkout, tree: Path, metadata: Path, importable: Sequence[Importable] = ()
+) -> dict[str, Any]:
+    """The checkout as the plan lists it. `importable` has its own project first."""
     project = checkout.manifest.project
-    name = f"{checkout.name.replace('-', '_')}-{project.version}.dist-info"
-    info = metadata / name
-    info.mkdir()
-    fields = f"Metadata-Version: 2.1\nName: {project.name}\nVersion: {project.version}\n"
-    (info / "METADATA").write_text(fields, "utf-8")
-    lines = []
-    for group in (AGENTS, SKILLS):
-        members = project.entry_points.get(group, {})
-        lines += [f"[{group}]", *(f"{name} = {value}" for name, value in members.items())]
-    (info / "entry_points.txt").write_text("\n".join(lines), "utf-8")
-    root = tree / checkout.pin.source.path
-    folders = [root / "src", root] if (checkout.root / "src").is_dir() else [root]
+    own, *others = importable or [Importable("", "0", import_roots(checkout.place))]
+    version = own.version if project.version == "0" else project.version
+    _write_metadata(metadata, project.name, version, own.entry_points | project.entry_points)
+    for each in (own, *others):
+        _write_metadata(metadata, each.name, each.version, each.entry_points)
+    roots = [tree / root for each in (own, *others) for root in each.roots]
     return {
         "name": checkout.name,
-        "root": str(root),
-        "import_roots": list(map(str, folders)),
+        "root": str(tree / checkout.pin.source.path),
+        "import_roots": list(map(str, dict.fromkeys(roots))),
         "is_skill": checkout.is_skill,
         "manifest": checkout.manifest.model_dump(mode="json"),
     }
+
+
+def _write_metadata(
+    metadata: Path, name: str, version: str, entry_points: dict[str, dict[str, str]]
+) -> None:
+    """A bare checkout has none, so write the little that entry points and `version()` need."""
+    info = metadata / f"{re.sub(r'[^a-z0-9]+', '_', name.lower())[:128]}.dist-info"
+    if name and not info.exists():
+        info.mkdir()
+        fields = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        (info / "METADATA").write_text(fields, "utf-8")
+        lines = []
+        for group, members in entry_points.items():
+            lines += [f"[{group}]", *(f"{key} = {value}" for key, value in members.items())]
+        (info / "entry_points.txt").write_text("\n".join(lines), "utf-8")
 
 
 def _give(folder: Path, uid: int) -> None:

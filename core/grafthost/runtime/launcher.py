@@ -16,6 +16,7 @@ from grafthost.repos.builds import Build
 from grafthost.repos.failures import Kind
 from grafthost.runtime import processes
 from grafthost.runtime.boxes import Box, Contents
+from grafthost.runtime.bytecode import compile_modules
 from grafthost.runtime.sandboxes.base import Sandbox
 from grafthost.runtime.worker import Worker
 from grafthost.settings import Settings
@@ -32,16 +33,16 @@ class Launcher:
     ) -> None:
         self._settings = settings
         self._sandboxes = {sandbox.name: sandbox for sandbox in sandboxes}
-        self._boxes = boxes
+        self.boxes = boxes
         self._cache = cache
         self._agents_use: Sandbox | None = None
         self._probes: Shared[None] = Shared()
-        self._workers: set[Worker] = set()
-        self._background = Background()
+        self._workers: dict[Worker, Box] = {}
+        self.background = Background()  # ends before the workers do
         if settings.sandbox not in (names := ["auto", *self._sandboxes]):
             advice = suggest(settings.sandbox, names)
             raise GraftError(f"there is no sandbox {settings.sandbox!r}; {advice}")
-        self._background.start(self._watch())
+        self.background.start(self._watch())
 
     async def for_agents(self) -> Sandbox:
         if self._agents_use is None:
@@ -54,8 +55,9 @@ class Launcher:
 
     async def start(self, sandbox: Sandbox, contents: Contents) -> Worker:
         """A worker that is ready for jobs. Raises `Broken` if its agent does not load."""
-        worker = Worker(sandbox, Box(self._boxes, self._cache), self._settings.limits)
-        self._workers.add(worker)
+        box = Box(self.boxes, self._cache)
+        worker = Worker(sandbox, box, self._settings.limits)
+        self._workers[worker] = box
         try:
             report = await worker.start(contents)
             if (fault := report.failure) and contents.preload:
@@ -72,6 +74,9 @@ class Launcher:
             await worker.close()
             worker = await self.start(sandbox, replace(contents, preload=False))
         worker.notes = report.notes
+        if contents.environment and contents.preload:
+            worker.notes = [*contents.environment.notes, *report.notes]
+            self.background.start(compile_modules(contents.environment))
         return worker
 
     @asynccontextmanager
@@ -84,8 +89,9 @@ class Launcher:
             await worker.close()
 
     async def close(self) -> None:
-        await self._background.finish()
+        await self.background.finish()
         await asyncio.gather(*(worker.close() for worker in self._workers))
+        self._let_go()
 
     async def _first_that_works(self, preference: Sequence[str]) -> Sandbox:
         chosen = self._settings.sandbox
@@ -105,10 +111,14 @@ class Launcher:
         async with self.fresh(sandbox, Contents()):
             pass
 
+    def _let_go(self) -> None:
+        for worker in [worker for worker in self._workers if worker.closed]:
+            self._workers.pop(worker).holds.close()
+
     async def _watch(self) -> None:
         while True:
             await asyncio.sleep(WATCH_SECONDS)
-            self._workers = {worker for worker in self._workers if not worker.closed}
+            self._let_go()
             if busy := [worker for worker in self._workers if worker.busy]:
                 table = await asyncio.to_thread(processes.scan)
                 for worker in busy:

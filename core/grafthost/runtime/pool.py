@@ -9,17 +9,23 @@ from typing import Any
 
 from grafthost.concurrency import Shared
 from grafthost.door.visit import Visit
+from grafthost.folders import touch
 from grafthost.repos.builds import Build, Builder
 from grafthost.repos.failures import Broken, Failure
 from grafthost.repos.sources import Pin, Release
+from grafthost.runtime import processes
 from grafthost.runtime.boxes import NO_PROVISIONS, Contents, Provisions
+from grafthost.runtime.collector import Collector
 from grafthost.runtime.forks import Outcome
 from grafthost.runtime.launcher import Launcher
 from grafthost.runtime.worker import Worker
+from grafthost.runtime.workplaces import Confined
 from grafthost.settings import Limits
 
 # The same commits can load later: a package was published, or the machine is less busy.
-REMEMBER_FAILURE_SECONDS = 600
+RETRY_FAILURE_SECONDS = 600
+FORGET_FAILURE_SECONDS = 86_400
+WEIGH_SECONDS = 5
 # Long enough for a worker to get from `load` to `run`.
 HANDOVER_SECONDS = 5
 Key = tuple[str, tuple[Pin, ...], Provisions]
@@ -49,6 +55,9 @@ class Pool:
         self._warm: dict[Key, Loaded] = {}
         self._failures: dict[Key, tuple[Failure, float]] = {}
         self._loading: Shared[Loaded] = Shared()
+        self._settings = builder.environments.settings
+        self._collector = Collector(builder.environments.cache, self._settings)
+        self._weighed_at = time.monotonic()
 
     async def load(
         self,
@@ -59,7 +68,12 @@ class Pool:
     ) -> Loaded:
         key = (agent_id, build.pins, provisions)
         if key in self._failures:
-            raise Broken(self._failures[key][0])
+            failure, failed_at = self._failures[key]
+            # No event waits for the answer: the import may hang again.
+            if time.monotonic() - failed_at > RETRY_FAILURE_SECONDS:
+                self._failures[key] = failure, time.monotonic()
+                self._launcher.background.start(self._start(key, build, known_good))
+            raise Broken(failure)
         loaded = self._warm.get(key)
         if loaded is None or not loaded.worker.alive:
             loaded = await self._loading.join(key, lambda: self._start(key, build, known_good))
@@ -67,18 +81,38 @@ class Pool:
         return loaded
 
     async def evict(self) -> None:
-        """Stop the workers that have idled too long, and the least used of any past the limit."""
+        """Stop the workers that have idled too long, or are past a limit; then tidy the cache."""
         now = time.monotonic()
-        self._failures = {key: known for key, known in self._failures.items() if known[1] > now}
+        since = now - FORGET_FAILURE_SECONDS
+        self._failures = {key: known for key, known in self._failures.items() if known[1] > since}
+        too_heavy = await self._too_heavy() if now - self._weighed_at > WEIGH_SECONDS else set()
         evicted = []
-        for key, loaded in sorted(self._warm.items(), key=lambda item: item[1].used_at):
-            crowded = len(self._warm) > self._limits.warm_workers
+        for key, loaded in self._by_last_use():
+            crowded = len(self._warm) > self._limits.warm_workers or key in too_heavy
             patience = HANDOVER_SECONDS if crowded else self._limits.idle_seconds
             if not loaded.worker.alive or (
                 now - loaded.used_at > patience and not loaded.worker.busy
             ):
                 evicted.append(self._warm.pop(key).worker.close())
         await asyncio.gather(*evicted)
+        if self._collector.is_due():
+            # An event that finds no new commit does not open its mirror, but the next push will.
+            for url in {pin.source.url for key in self._warm for pin in key[1]}:
+                touch(self._builder.git.mirror(url).folder)
+            self._launcher.background.start(asyncio.to_thread(self._collector.collect))
+
+    def _by_last_use(self) -> list[tuple[Key, Loaded]]:
+        return sorted(self._warm.items(), key=lambda item: item[1].used_at)
+
+    async def _too_heavy(self) -> set[Key]:
+        """The least lately used of the idle workers, without which the rest fit their memory."""
+        self._weighed_at = time.monotonic()
+        idle = [(key, each.worker.pid) for key, each in self._by_last_use() if not each.worker.busy]
+        if not idle:
+            return set()
+        pids, limit = [pid for _, pid in idle], self._settings.idle_memory_mb << 20
+        excess = await asyncio.to_thread(processes.first_that_fit, pids, limit)
+        return {key for key, _ in idle[:excess]}
 
     async def _start(self, key: Key, build: Build, known_good: Sequence[str]) -> Loaded:
         agent_id, _, provisions = key
@@ -86,8 +120,8 @@ class Pool:
         data_dir = self._data / agent_id
         data_dir.mkdir(parents=True, exist_ok=True)
         try:
-            runtime = await sandbox.runtime()
-            environment = await self._builder.environment(build, runtime, known_good=known_good)
+            workplace = Confined(self._launcher, sandbox)
+            environment = await self._builder.environment(build, workplace, known_good=known_good)
             contents = Contents(
                 build.checkouts,
                 environment,
@@ -97,9 +131,10 @@ class Pool:
             )
             worker = await self._launcher.start(sandbox, contents.given(provisions))
         except Broken as error:
-            self._failures[key] = error.failure, time.monotonic() + REMEMBER_FAILURE_SECONDS
+            self._failures[key] = error.failure, time.monotonic()
             raise
         worker.prefork()
         release = Release(pins=build.pins, packages=environment.packages)
         self._warm[key] = Loaded(build, release, worker)
+        self._failures.pop(key, None)
         return self._warm[key]

@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,6 +51,16 @@ def uses_more_memory(group: list[Process], limit_bytes: int) -> bool:
     if sum(process.resident_bytes for process in group) <= limit_bytes:
         return False
     return sum(map(_fair_share, group)) > limit_bytes
+
+
+def first_that_fit(pids: list[int], limit_bytes: int) -> int:
+    """The index from which on these processes, with their descendants, fit in the memory."""
+    table = scan()
+    groups = [tree(pid, table) for pid in pids]
+    if not uses_more_memory([process for group in groups for process in group], limit_bytes):
+        return 0
+    totals = accumulate(sum(map(_fair_share, group)) for group in reversed(groups))
+    return sum(total > limit_bytes for total in totals)
 
 
 def socket_holder(parent: int, forks: list[int], client_port: int, server_port: int) -> int | None:

@@ -5,7 +5,6 @@ import os
 import platform
 import signal
 import subprocess
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,15 +12,15 @@ from pathlib import Path
 from typing import Protocol
 
 from grafthost.errors import Unavailable
-from grafthost.repos.environments import HOST_PYTHON, Runtime
+from grafthost.repos.supply.installer import HOST_PYTHON
+from grafthost.repos.supply.pythons import Runtime
 from grafthost.settings import Limits
 
 HOST_RUNTIME = Runtime(HOST_PYTHON, platform.python_version())
-# The sandbox's /tmp links here, to the scratch folder that each run holds open.
-TMP_LINK = "/proc/self/fd/199"
+TMP = "tmp"  # the mount that is /tmp, in a sandbox with a root of its own
 _SYSTEM = (
     *("/bin", "/sbin", "/lib", "/lib64", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/lib64"),
-    *("/usr/libexec", "/usr/share", "/usr/local/bin", "/usr/local/lib"),
+    *("/usr/include", "/usr/libexec", "/usr/share", "/usr/local/bin", "/usr/local/lib"),
     *("/etc/alternatives", "/etc/ld.so.cache", "/etc/localtime", "/etc/mime.types"),
     *("/etc/os-release", "/etc/ssl/certs", "/etc/pki/tls/certs", "/etc/pki/ca-trust"),
 )
@@ -78,6 +77,10 @@ class OnTheHost:
         return HOST_RUNTIME
 
 
+def under_own_root(mount: Mount) -> str:
+    return "/tmp" if mount.name == TMP else f"/graft/{mount.name}"
+
+
 class Child:
     """A sandbox that is a child process. One that `ends_itself` does so when its input closes."""
 
@@ -112,8 +115,9 @@ class Child:
 
 def system_paths(home: Path, runtime: Runtime) -> list[str]:
     """The programs and libraries that a sandbox on the host may read."""
-    prefix = Path(sys.base_prefix).resolve()
-    python = (runtime.python, prefix / "lib", prefix / "lib64", f"/etc/python{runtime.minor}")
+    prefix = Path(runtime.python).parents[1]
+    python = [runtime.python, f"/etc/python{runtime.minor}"]
+    python += [str(prefix / name) for name in ("lib", "lib64", "include")]
     paths = [str(path) for path in (*_SYSTEM, *python) if Path(path).exists()]
     if shared := next((path for path in paths if home.is_relative_to(Path(path).resolve())), None):
         raise Unavailable(

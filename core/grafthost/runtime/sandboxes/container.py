@@ -13,8 +13,8 @@ from grafthost import paths
 from grafthost.concurrency import Shared
 from grafthost.errors import Unavailable
 from grafthost.folders import digest
-from grafthost.repos.environments import Runtime
-from grafthost.runtime.sandboxes.base import Mount, Spec
+from grafthost.repos.supply.pythons import Runtime
+from grafthost.runtime.sandboxes.base import Mount, Spec, under_own_root
 
 if TYPE_CHECKING:
     import docker
@@ -61,7 +61,7 @@ class Docker:
         self._prepared: tuple[str, Runtime] | None = None
 
     def locate(self, mount: Mount) -> str:
-        return f"/graft/{mount.name}"
+        return under_own_root(mount)
 
     async def runtime(self) -> Runtime:
         return (await self._image())[1]
