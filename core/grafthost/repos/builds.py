@@ -84,9 +84,8 @@ def _read_checkout(pin: Pin, tree: Path, is_skill: bool) -> Checkout:
 
 def _skills(agent: Checkout) -> list[Source]:
     try:
-        sources = list(dict.fromkeys(map(Source.from_requirement, agent.manifest.options.skills)))
-        if any(source.is_local for source in sources) and not agent.pin.source.is_local:
-            raise GraftError("a remote repo cannot name a local path")
+        named = agent.manifest.options.skills
+        sources = [Source.from_requirement(text, named_by=agent.pin.source) for text in named]
     except GraftError as error:
         raise broken("manifest", f"[tool.graft] skills: {error}", agent.pin, [agent.pin]) from None
-    return sources
+    return list(dict.fromkeys(sources))

@@ -64,9 +64,9 @@ class Environment:
 
 
 class Environments:
-    def __init__(self, cache: Path, settings: PackageSettings | None = None) -> None:
+    def __init__(self, cache: Path, settings: PackageSettings) -> None:
         self.cache = cache
-        self.settings = settings or PackageSettings()
+        self.settings = settings
         self.pythons = Pythons(cache / "pythons", self.settings.download_python)
         self._building: Shared[Path] = Shared()
 

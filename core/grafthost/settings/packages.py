@@ -7,8 +7,7 @@ from pydantic import PositiveFloat, PositiveInt, SecretStr, field_validator
 
 from grafthost.errors import Unavailable
 from grafthost.formats import Strict
-
-_FROM_ENVIRONMENT = "os.environ/"
+from grafthost.settings.git import FROM_ENVIRONMENT
 
 
 class Index(Strict):
@@ -33,7 +32,7 @@ class Index(Strict):
         return self._value(self.username), self._value(self.password.get_secret_value())
 
     def _value(self, written: str) -> str:
-        name = written.removeprefix(_FROM_ENVIRONMENT)
+        name = written.removeprefix(FROM_ENVIRONMENT)
         if name == written:
             return written
         if not os.environ.get(name):

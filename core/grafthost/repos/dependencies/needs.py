@@ -13,6 +13,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from pydantic import BaseModel, ConfigDict
 
+from grafthost.addresses import Address
 from grafthost.errors import GraftError
 from grafthost.repos.sources import Source
 
@@ -64,8 +65,7 @@ class Place:
         if location.startswith("git+"):
             return Source.from_requirement(location)
         if re.match(r"https?://", location):
-            if re.match(r"\w+://[^/]*@", location):
-                raise Unsatisfiable("a dependency's URL holds a credential; remove it")
+            Address.of(re.split(r"[?#]", location)[0])  # refuses a credential, or a malformed host
             return location
         location = _EDITABLE_ROOT.sub(".", location).partition("#")[0]
         if location.startswith("file:"):

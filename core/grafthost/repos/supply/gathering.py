@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from grafthost.addresses import Address
 from grafthost.errors import Unavailable
 from grafthost.repos.dependencies import projects
 from grafthost.repos.dependencies.layout import Importable, import_roots
@@ -130,7 +131,7 @@ class Gathering:
         elif isinstance(origin, Source):
             wheel = await self._from_git(owner, origin)
         else:
-            self._check_host(owner, str(origin))
+            self._check_host(owner, str(origin), urlsplit(str(origin)).hostname)
             wheel = await self._maker.from_url(str(origin), need.hashes)
         declared, _ = await asyncio.to_thread(wheels.read, wheel)
         declared.needs = list(map(self._lock.located, declared.needs))
@@ -159,9 +160,9 @@ class Gathering:
 
     async def _from_git(self, owner: Owner, source: Source) -> Path:
         if not source.is_local:
-            self._check_host(owner, source.url)
-        elif not owner.source.is_local:
-            raise Unsatisfiable("a remote repo cannot name a local path as a git dependency")
+            self._check_host(owner, source.url, Address.of(source.url).host)
+        named = owner.source.neighbour(source.url)  # so it gets only a skill's rights
+        source = named.model_copy(update={"ref": source.ref, "path": source.path})
         try:
             tree = await self._git.tree(await self._git.resolve(source))
         except Unavailable as error:
@@ -170,14 +171,10 @@ class Gathering:
             raise Unsatisfiable(f"a git dependency is not there: {error}") from None
         return await self._maker.from_tree(tree, Place(tree, tree).path(source.path))
 
-    def _check_host(self, owner: Owner, url: str) -> None:
-        host = _host(url)
-        if not host or host not in (_host(owner.source.url), *map(str.lower, self._settings.hosts)):
+    def _check_host(self, owner: Owner, url: str, host: str | None) -> None:
+        own = Address.of(owner.source.url).host
+        if host not in (own, *map(str.lower, self._settings.hosts)):
             advice = (
                 f'an operator can allow it with hosts = ["{host}"] under [packages] in graft.toml'
             )
             raise Unavailable("index", f"{owner.name} depends on {shown(url)}; {advice}")
-
-
-def _host(url: str) -> str | None:
-    return urlsplit(url if re.match(r"\w+://|/", url) else f"//{url.partition(':')[0]}").hostname

@@ -48,7 +48,8 @@ def call(
 
 def complaint(finished: subprocess.CompletedProcess[str]) -> str:
     said = " ".join(shown(finished.stderr).split()).removeprefix("error: ")
-    return re.sub(r" By default, uv will only.*", "", said)  # it advises a flag of uv's
+    # That part advises one of uv's flags.
+    return re.sub(r" By default, uv will only.*?(?= hint:|$)", "", said)
 
 
 def pip(settings: PackageSettings, folder: Path, *arguments: str) -> None:
