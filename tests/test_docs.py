@@ -90,5 +90,9 @@ def test_the_readmes_commands_work(graft, provider, tmp_path):
 
 
 def test_the_example_settings_load(tmp_path):
-    repos.write(tmp_path, {"graft.toml": blocks(page("host"), "toml")[0]})
-    assert [each.model_name for each in Settings.load(tmp_path).model_list] == ["balanced", "fast"]
+    repos.write(tmp_path, {"graft.toml": blocks(page("models"), "toml")[0]})
+    assert [each.model_name for each in Settings.load(tmp_path).model_list] == [
+        "balanced",
+        "fast",
+        "vectors",
+    ]

@@ -73,8 +73,7 @@ class Fleet:
 
     async def why_no_push(self, source: Source) -> str | None:
         try:
-            pin = await self._builder.git.resolve(source)
-            return None if pin.branch else "it is pinned to a tag or a commit"
+            return await self._builder.git.why_no_push(await self._builder.git.resolve(source))
         except Unavailable as error:
             return str(error)
 

@@ -7,12 +7,14 @@ from pydantic import BaseModel
 
 from grafthost.grants import REFERENCE, Origin, Requests
 from grafthost.repos.builds import Build
+from grafthost.repos.conventions.base import WebhookRoute
 from grafthost.repos.options import McpServer, Schedule
 
 
 class Needs(BaseModel):
     requests: Requests = Requests()
     schedules: list[Schedule] = []
+    webhooks: list[WebhookRoute] = []
     notes: list[str] = []
 
     @classmethod
@@ -29,7 +31,13 @@ class Needs(BaseModel):
             names["variables"] += _required(server.url or "", *server.args, *server.env.values())
         names["variables"] = [name for name in names["variables"] if name not in names["secrets"]]
         requests = Requests(**{kind: list(dict.fromkeys(each)) for kind, each in names.items()})
-        return cls(requests=requests, schedules=build.options.schedules, notes=notes)
+        convention = build.checkouts[0].manifest.convention
+        return cls(
+            requests=requests,
+            webhooks=convention.webhook_routes if convention else [],
+            schedules=build.options.schedules,
+            notes=notes,
+        )
 
 
 def mcp_servers(build: Build) -> dict[str, McpServer]:

@@ -59,4 +59,4 @@ def graft_webhook_sources() -> Sequence[WebhookSource]:
 
 @hookimpl
 def graft_repair_rules() -> Sequence[rules.Rule]:
-    return [rules.renamed_entry_point]
+    return rules.BUILT_IN

@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -147,6 +148,21 @@ def agent(agent: Json) -> None:
         variables="\n".join(f"{name}={value}" for name, value in granted["variables"].items()),
         may_call=", ".join(granted["agents"]),
         lacks="\n".join(agent["lacks"]),
+        expects="\n".join(
+            shlex.join(
+                [
+                    "graft",
+                    "hook",
+                    "add",
+                    agent["name"],
+                    "--source",
+                    each["source"],
+                    "--event",
+                    each["event_type"],
+                ]
+            )
+            for each in agent["webhooks"]
+        ),
         notes="\n".join(agent["notes"]),
     )
 

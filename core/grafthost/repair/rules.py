@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from grafthost.repos import manifest
 from grafthost.repos.failures import Failure
 from grafthost.repos.mirror import Mirror
+from grafthost.repos.sources import Release
 
 HISTORY_COMMITS = 200
 FORWARDER = '''"""The old name of `{new}`."""
@@ -25,6 +26,7 @@ sys.modules[__name__] = {new}
 class Remedy:
     summary: str
     files: Mapping[str, bytes]  # new contents, by path from the manifest's folder
+    is_revert: bool = False  # it undoes the author's work, so it is offered last
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Case:
     failure: Failure
     root: Path  # the broken commit's files, from the manifest's folder
     mirror: Mirror
+    last_good: Release | None
 
     def read(self, path: str) -> bytes:
         file = manifest.inside(self.root, path)
@@ -120,3 +123,6 @@ def _files_for(module: str) -> Iterator[str]:
 def _module_of(path: str) -> str | None:
     parts = path.removeprefix("src/").removesuffix(".py").removesuffix("/__init__").split("/")
     return ".".join(parts) if all(part.isidentifier() for part in parts) else None
+
+
+BUILT_IN: list[Rule] = [renamed_entry_point]

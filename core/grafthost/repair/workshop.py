@@ -142,7 +142,9 @@ class Workshop:
         origin = job.failure.origin
         mirror = await self._builder.git.mirror_with(origin)
         folder = PurePosixPath(origin.source.path)
-        case = Case(job.failure, await self._builder.git.tree(origin) / folder, mirror)
+        case = Case(
+            job.failure, await self._builder.git.tree(origin) / folder, mirror, job.last_good
+        )
         for rule in self._rules:
             remedies, author = iter(rule(case)), f"the rule {rule.__name__}"
             while remedy := await asyncio.to_thread(next, remedies, None):
@@ -204,6 +206,7 @@ class Workshop:
         return Patch(
             url=origin.source.url,
             ref=origin.branch,
+            named_by=origin.source.named_by,
             base=origin.commit,
             commit=candidate.commit,
             diff=diff,

@@ -7,13 +7,17 @@ from pydantic import BaseModel
 from grafthost.errors import GraftError
 from grafthost.repos.sources import Pin
 
-Kind = Literal["manifest", "dependencies", "import", "entry_point", "hook"]
+Kind = Literal[
+    "manifest", "dependencies", "import", "entry_point", "hook", "run"
+]  # `run`: it loads, and dies in a run
 
 
 class Failure(BaseModel):
     kind: Kind
     message: str
     traceback: str = ""
+    packages: tuple[str, ...] = ()  # as installed when it failed: name==version
+    run_id: str | None = None
     origin: Pin  # the repo to mend
     pins: tuple[Pin, ...]  # all that was being loaded, the agent first
 

@@ -32,6 +32,7 @@ class Report(BaseModel):
 
     failure: Fault | None = None
     notes: list[str] = []
+    needs_attention: bool = False  # it runs, but `graft check` should not pass it
     forkable: bool = True
     exited: int | None = None
     code: int = Field(0, ge=-64, le=255)
@@ -64,6 +65,10 @@ class Worker:
     @property
     def closed(self) -> bool:
         return self._closing is not None and self._closing.done()
+
+    @property
+    def report(self) -> Report:
+        return self._loaded.result()
 
     async def start(self, contents: Contents) -> Report:
         """Launch the sandbox, and wait until it has loaded what it should or failed to."""

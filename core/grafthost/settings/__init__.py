@@ -8,6 +8,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from grafthost.errors import GraftError
 from grafthost.formats import Strict, read_toml, validate
+from grafthost.settings.forges import ForgeSettings
 from grafthost.settings.git import GitSettings
 from grafthost.settings.models import ModelSettings
 from grafthost.settings.packages import PackageSettings
@@ -43,6 +44,7 @@ class Settings(ModelSettings, BaseSettings):
     sandbox: str = "auto"
     docker_base_image: str | None = None
     git: GitSettings = GitSettings()
+    forges: list[ForgeSettings] = []
     packages: PackageSettings = PackageSettings()
     limits: Limits = Limits()
     repair: RepairSettings = RepairSettings()

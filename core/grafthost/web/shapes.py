@@ -11,6 +11,7 @@ from grafthost.grants import Grants, commands_for
 from grafthost.ledger import tables
 from grafthost.ledger.journal import Usage
 from grafthost.needs import Needs
+from grafthost.repos.conventions.base import WebhookRoute
 from grafthost.repos.failures import Failure
 from grafthost.repos.options import Schedule
 from grafthost.repos.sources import UNCOMMITTED, Release, Source
@@ -35,7 +36,7 @@ class Location(Strict):
     url: Line
     ref: str | None = Field(None, max_length=255, pattern="^[^:]*$")
     path: str | None = Field(None, max_length=1024)
-    entry: str | None = Field(None, max_length=255, pattern=r"^[\w./-]+(:[\w.]+)?$")
+    entry: str | None = Field(None, max_length=255)
 
     @property
     def source(self) -> Source:
@@ -114,6 +115,7 @@ class Agent(BaseModel):
     lacks: list[str]  # the commands that would grant what its manifest asks for
     notes: list[str]
     schedules: list[Schedule]
+    webhooks: list[WebhookRoute]  # which its manifest expects the operator to add
     created_at: datetime
 
     @classmethod

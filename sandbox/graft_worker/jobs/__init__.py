@@ -24,7 +24,10 @@ class Jobs:
             self.agent = run.load(self.plan)
         except LoadError as error:
             return {"failure": error.report(self.plan)}
-        return {"notes": [note[:500] for note in self.agent.notes[:100]]}
+        return {
+            "notes": [note[:500] for note in self.agent.notes[:100]],
+            "needs_attention": bool(self.agent.objections),
+        }
 
     def perform(self, job: str, **order: Any) -> Any:
         return importlib.import_module(f"{__name__}.{job}").perform(self, **order)

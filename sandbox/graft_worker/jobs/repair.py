@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from graft_worker import loop
+from graft_worker import authoring, loop
 from graft_worker.host import Host
 from graft_worker.jobs import Jobs
 
@@ -19,7 +19,8 @@ MAX_MATCHES = 200
 
 def perform(jobs: Jobs, key: str, index: int, brief: str, steps: int) -> str:
     """Work on the checkout, and return the model's account of what it did."""
-    os.chdir(jobs.plan.packages[index].root)
+    os.chdir(root := jobs.plan.packages[index].root)
+    os.environ.update(authoring.test_variables(jobs.plan, index, root, os.environ["PYTHONPATH"]))
     instructions = Path(__file__).with_suffix(".md").read_text("utf-8")
     messages = [{"role": "system", "content": instructions}, {"role": "user", "content": brief}]
     tools: list[Callable[..., Any]] = [list_files, read_file, search, edit_file, write_file, run]

@@ -1,0 +1,7 @@
+"""The `[[forges]]` tables."""
+
+from grafthost.formats import Strict
+
+
+class ForgeSettings(Strict):
+    pass
