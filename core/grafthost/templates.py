@@ -1,11 +1,16 @@
 """The starter repos."""
 
+import importlib.metadata
+import json
 import shutil
 from pathlib import Path
 
 from grafthost import paths
 from grafthost.errors import GraftError
 from grafthost.formats import suggest
+
+WORKFLOW = ".github/workflows/check.yml"
+_SOURCE = "vars.GRAFT_SOURCE"
 
 
 def copy(template: str, folder: Path) -> None:
@@ -21,3 +26,16 @@ def copy(template: str, folder: Path) -> None:
     shutil.copytree(
         known[template], folder, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True
     )
+    if origin := _origin():
+        text = (folder / WORKFLOW).read_text("utf-8")
+        (folder / WORKFLOW).write_text(text.replace(_SOURCE, f"{_SOURCE} || '{origin}'"), "utf-8")
+
+
+def _origin() -> str | None:
+    """The git URL that this Graft was installed from, if a CI runner could reach it too."""
+    recorded = json.loads(
+        importlib.metadata.distribution("grafthost").read_text("direct_url.json") or "{}"
+    )
+    if "vcs_info" not in recorded or not recorded["url"].startswith("https://"):
+        return None
+    return f"git+{recorded['url']}@{recorded['vcs_info']['commit_id']}"

@@ -75,7 +75,7 @@ def test_the_demo_runs_from_an_install(form, project, tmp_path):
         "stand-in",
         "in the sandbox sandlock",
         '+triage = "labeller"',
-        "2 passed",
+        "4 passed",
         '"label": "question"',
     ):
         assert words in demo.stdout

@@ -44,7 +44,7 @@ def tell(agent, breaking_push):
     proposal = agent.proposal()
     assert len(agent.listed("repairs")) == 1
     assert (proposal["kind"], proposal["sandbox"], proposal["base"]) == ("patch", "docker", broken)
-    assert proposal["evidence"]["tests"]["summary"] == "2 passed"
+    assert proposal["evidence"]["tests"]["summary"] == "4 passed"
     assert proposal["id"] in graft.cli("review").stdout
     assert proposal["diff"].strip() in graft.cli("review", proposal["id"]).stdout
     assert not agent.remote.holds(proposal["commit"])
@@ -65,7 +65,6 @@ def test_repaired_by_rule(triage, provider):
     provider.play("Bug")
 
     def breaking_push():
-        triage.remote.replace("tests/test_agent.py", "triage", "labeller")
         return triage.remote.rename("triage.py", "labeller.py")
 
     proposal = tell(triage, breaking_push)

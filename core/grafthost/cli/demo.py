@@ -61,7 +61,6 @@ class Story:
 
         _heading("3. Someone renames triage.py, forgets the entry point, and pushes")
         (self._agent.folder / "triage.py").rename(self._agent.folder / "labeller.py")
-        self._agent.replace("tests/test_agent.py", "triage", "labeller")
         views.facts(pushed=views.short(self._agent.push("Rename triage to labeller")))
 
         _heading("4. The next webhook is served by the last good commit")

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from graft_worker import authoring
 from graft_worker.jobs import Jobs
 
 
@@ -18,9 +19,13 @@ def perform(jobs: Jobs, key: str, index: int, command: str) -> dict[str, Any]:
     shutil.copytree(package.root, copy, symlinks=True)
     report = Path(tempfile.mkdtemp(), "report.xml")
     options = f"--junitxml={shlex.quote(str(report))} --continue-on-collection-errors"
+    roots = [
+        copy / root.relative_to(package.root) if root.is_relative_to(package.root) else root
+        for root in map(Path, os.environ["PYTHONPATH"].split(os.pathsep))
+    ]
     environment = {
         **os.environ,
-        "PYTHONPATH": os.environ["PYTHONPATH"].replace(str(package.root), str(copy)),
+        **authoring.test_variables(jobs.plan, index, copy, os.pathsep.join(map(str, roots))),
         "PYTEST_ADDOPTS": f"{options} -o junit_family=xunit1",  # the family that names files
     }
     finished = subprocess.run(command, shell=True, cwd=copy, env=environment, check=False)

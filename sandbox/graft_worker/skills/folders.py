@@ -28,6 +28,7 @@ class Skill:
 
 def find(plan: Plan, notes: list[str]) -> list[Skill]:
     skills: dict[str, Skill] = {}
+    seen = set()
     for package in plan.packages:
         for collection, file in _files(package):
             label = plan.shorten(str(file))
@@ -36,9 +37,10 @@ def find(plan: Plan, notes: list[str]) -> list[Skill]:
             except (OSError, ValueError) as error:
                 notes.append(f"{label} is left out: {getattr(error, 'strerror', None) or error}")
                 continue
+            if (content := (skill.name, skill.description, skill.body)) in seen:
+                continue  # a link or a copy, kept for another tool's folder layout
+            seen.add(content)
             if rival := skills.get(skill.name):
-                if (rival.description, rival.body) == (skill.description, skill.body):
-                    continue  # a copy, kept for another tool's folder layout
                 place = Path(package.name, skill.folder.relative_to(package.root))
                 skill = replace(skill, name=str(place))
                 remark = f"shares the name {rival.name} with another skill, so it is called {place}"
@@ -73,6 +75,8 @@ def _read(file: Path, collection: Path, package: Package) -> tuple[Skill, str]:
     real, root = Path(os.path.realpath(file)), package.root.resolve()
     if not real.is_relative_to(root):
         raise ValueError("it is a link that leaves the repo")
+    if not real.is_file():
+        raise ValueError("it is a link to a file that is not there")
     if real.stat().st_size > MAX_FILE_BYTES:
         raise ValueError(f"it is larger than the limit of {MAX_FILE_BYTES >> 20} MB")
     try:
@@ -85,9 +89,10 @@ def _read(file: Path, collection: Path, package: Package) -> tuple[Skill, str]:
             raise ValueError("it has neither a description nor instructions")
         description = document.body.partition("\n")[0].lstrip("# ")
         remark = f"has no description, so its first line stands in; {_advice(document.keys)}"
-    name = document.name or (package.name if file.parent == package.root else file.parent.name)
+    folder = package.root / real.parent.relative_to(root)  # past a link, where its files are
+    name = document.name or (package.name if folder == package.root else folder.name)
     name = name[:MAX_NAME].encode(errors="replace").decode()
-    return Skill(name, description, document.body, file.parent, collection, package), remark
+    return Skill(name, description, document.body, folder, collection, package), remark
 
 
 def _advice(keys: list[str]) -> str:

@@ -95,10 +95,9 @@ class Library:
         # Instructions written for other hosts start a path with a variable for the folder.
         file = skill.folder / re.sub(r"^(\$\{?\w*SKILL\w*\}?|\{baseDir\})/", "", path)
         real = Path(os.path.realpath(file))
-        if not (
-            Path(os.path.normpath(file)).is_relative_to(skill.collection)
-            and real.is_relative_to(skill.package.root.resolve())
-        ):
+        spelt = Path(os.path.normpath(file))
+        is_near = any(map(spelt.is_relative_to, (skill.folder, skill.collection)))
+        if not (is_near and real.is_relative_to(skill.package.root.resolve())):
             raise PermissionError(f"{path} is outside the skills' folders")
         if not real.exists():
             raise FileNotFoundError(f"{name} has no file {path}; load_skill lists its files")

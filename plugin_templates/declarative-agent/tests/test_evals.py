@@ -1,0 +1,2 @@
+def test_eval(graft_agent, graft_eval):
+    graft_eval.check(graft_agent)
