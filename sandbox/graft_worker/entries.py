@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from graft_worker.plan import Package
-from graft_worker.plugins import LoadError, blaming
+from graft_worker.plugins import LoadError, blaming, refuse_taken_name
 
 
 def import_entry(package: Package) -> Any:
@@ -32,6 +32,7 @@ def import_entry(package: Package) -> Any:
 
 
 def _import_module(name: str) -> ModuleType:
+    refuse_taken_name(name, 0)
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:

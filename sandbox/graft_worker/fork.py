@@ -60,12 +60,12 @@ def enter_scratch(plan: Plan, name: str) -> None:
 
 def _answer(plan: Plan, job: Callable[[], Any]) -> bytes:
     try:
-        return _encode(job())
+        return encode(job())
     except BaseException as error:  # noqa: BLE001 - whatever repo code raises is the run's result
         return json.dumps({"error": describe(error, plan)}).encode()
 
 
-def _encode(output: Any) -> bytes:
+def encode(output: Any) -> bytes:
     try:
         text = json.dumps({"output": output}, allow_nan=False, ensure_ascii=False, default=_plain)
         return text.encode()

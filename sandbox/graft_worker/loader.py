@@ -101,4 +101,7 @@ def _instructions(plan: Plan) -> str:
             "in pyproject.toml, or add an instructions.md, or name an agent with --entry",
         )
     with blaming("manifest", "instructions.md must be saved as UTF-8", 0):
-        return file.read_text(encoding="utf-8-sig")
+        instructions = file.read_text(encoding="utf-8-sig")
+    if not instructions.strip():
+        raise LoadError("manifest", "instructions.md is empty; write what the agent should do")
+    return instructions

@@ -1,7 +1,9 @@
 """Imports entry points, and registers their hooks with pluggy."""
 
 import difflib
+import importlib.util
 import inspect
+import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,6 +20,7 @@ from graft_worker.plan import Plan
 from graft_worker.tools import tool_for
 
 AGENTS, SKILLS = "grafthost.agents", "grafthost.skills"
+_LIBRARY = Path(inspect.__file__).parent
 HOOKS = [name for name in vars(hookspecs) if name.startswith("graft_")]
 
 
@@ -72,6 +75,7 @@ def entry_points(plan: Plan, index: int) -> importlib_metadata.EntryPoints:
 def import_entry_point(entry_point: importlib_metadata.EntryPoint, index: int) -> Any:
     label = f'the entry point {entry_point.name} = "{entry_point.value}"'
     with blaming("import", f"{label} does not import", index):
+        refuse_taken_name(entry_point.module, index)
         try:
             plugin = entry_point.load()
         except ModuleNotFoundError as error:
@@ -85,6 +89,15 @@ def import_entry_point(entry_point: importlib_metadata.EntryPoint, index: int) -
                 raise LoadError("entry_point", message, index) from None
             raise
         return plugin() if inspect.isclass(plugin) else plugin
+
+
+def refuse_taken_name(module: str, index: int) -> None:
+    """An import would quietly give Python's own module, once the worker has used it."""
+    top = module.partition(".")[0]
+    spec = importlib.util.find_spec(top) if top in sys.stdlib_module_names else None
+    if spec and (not spec.has_location or Path(str(spec.origin)).is_relative_to(_LIBRARY)):
+        message = f"the module {top} has the name of one in Python's library; rename it"
+        raise LoadError("entry_point", message, index)
 
 
 def _register(manager: pluggy.PluginManager, plugin: Any, label: str, index: int) -> None:

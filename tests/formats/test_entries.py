@@ -51,6 +51,7 @@ def test_a_layout(graft, entry, files):
     ("entry", "cause"),
     [
         ("gone:agent", "there is no module gone"),
+        ("email:agent", "email has the name of one in Python's library"),
         ("gone.py:agent", "there is no file gone.py"),
         ("main:nmber", "main has no nmber; did you mean number?"),
         ("main:number", "main:number gives 3: name an agent of"),
@@ -65,3 +66,12 @@ def test_a_bad_entry_is_explained(graft, entry, cause):
         "broken.py": "import os\nos.environ['UNSET']",
     }
     assert cause in graft.add(files, entry=entry).run()["error"]
+
+
+def test_an_entry_point_may_not_take_a_name_from_the_library(graft):
+    files = {"pyproject.toml": repos.manifest("email"), "email.py": RUN}
+    assert "email has the name of one in Python's library" in graft.add(files).run()["error"]
+
+
+def test_empty_instructions_are_refused(graft):
+    assert "instructions.md is empty" in graft.add({"instructions.md": "\ufeff\r\n"}).run()["error"]

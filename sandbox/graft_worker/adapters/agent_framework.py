@@ -22,7 +22,7 @@ class AgentAdapter(Adapter):
         while given:
             stream = self.agent.run(given, stream=True, session=session, **settings)
             async for update in stream:
-                turn.emit(update.text)
+                turn.emit(_new_text(update))
             response = await stream.get_final_response()
             if budget.spent:
                 raise budget.spent
@@ -103,17 +103,23 @@ def _keep_history_here(agent: Any) -> None:
         agent.default_options["store"] = False
 
 
+def _new_text(update: Any) -> str:
+    """Leaves out the update that repeats a finished text whole."""
+    texts = (each for each in update.contents if each.type == "text")
+    return "".join(t.text for t in texts if getattr(t, "merge_mode", None) != "replace")
+
+
 def _collect(output: Any, outputs: list[Any], turn: Turn) -> None:
     """An agent's streamed pieces make one output together."""
     if not isinstance(output, framework.AgentResponseUpdate):
         outputs.append(output)
         return
-    turn.emit(output.text)
+    turn.emit(text := _new_text(output))
     if not (
         outputs and isinstance(outputs[-1], _Said) and outputs[-1].author == output.author_name
     ):
         outputs.append(_Said(output.author_name))
-    outputs[-1].text += output.text
+    outputs[-1].text += text
 
 
 class _Said:

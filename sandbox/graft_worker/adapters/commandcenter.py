@@ -47,9 +47,6 @@ class RepoAdapter(Adapter):
 
     def _load(self) -> Adapter:
         self._loaded_by = os.getpid()
-        os.environ["LITELLM_BASE_URL"] = os.environ["GRAFT_DOOR"]
-        for name in ("LITELLM_MASTER_KEY", "LITELLM_API_KEY"):
-            os.environ[name] = os.environ["OPENAI_API_KEY"]
         with blaming("manifest", "the checkout cannot be copied", 0):
             self._move_to(_writable_copy(self.original.root))
         package = self.plan.packages[0]

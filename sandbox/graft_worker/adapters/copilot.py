@@ -76,7 +76,7 @@ class AgentAdapter(Adapter):
             turn.as_event(),
             turn.host,
             [*own, *turn.tools([tool.name for tool in own])],
-            model=model.removeprefix("tier-"),
+            model=model,
             steps=self.options["model_calls"] or settings.get("max_turns") or loop.DEFAULT_STEPS,
             tool_calls=self.options["tool_calls"],
         )
