@@ -1,9 +1,12 @@
 """Makes ordinary model clients talk to the door."""
 
+import importlib
 import os
 import sys
+from collections.abc import Callable
 from contextlib import closing, suppress
 from http.client import HTTPConnection
+from typing import Any
 
 # The variables that name the door, by the path that their readers do not add for themselves.
 _ADDRESSES = {
@@ -35,6 +38,9 @@ _DEFAULTS = {
     "ANONYMIZED_TELEMETRY": "false",
     "DO_NOT_TRACK": "1",
 }
+_MESSAGES = [{"role": "user", "content": "Ready?"}]
+# An async client is not rehearsed, because it starts threads, which a fork would lack.
+_BEHIND_ASYNC_CLIENTS = ("anyio._backends._asyncio", "concurrent.futures.thread")
 
 
 def point_at_door(port: int, key: str) -> None:
@@ -51,14 +57,45 @@ def use_key(key: str) -> None:
 
 def warm_up() -> None:
     """Pay once, in the parent, for the imports and schemas behind a client's first call."""
-    with closing(HTTPConnection(os.environ["GRAFT_DOOR"].removeprefix("http://"))) as connection:
-        connection.request("POST", "/warm-up/chat/completions", b"{}")
+    door = os.environ["GRAFT_DOOR"]
+    with closing(HTTPConnection(door.removeprefix("http://"))) as connection:
+        connection.request("POST", "/warm-up/v1/chat/completions", b"{}")
         connection.getresponse().read()
-    openai = sys.modules.get("openai")
-    if openai is None:
-        return
-    with (
-        suppress(Exception),  # the repo may pin any version; a cold client is only slower
-        openai.OpenAI(base_url=f"{os.environ['GRAFT_DOOR']}/warm-up", max_retries=0) as client,
-    ):
-        client.chat.completions.create(model="", messages=[{"role": "user", "content": ""}])
+    for name, rehearse in _REHEARSALS.items():
+        if library := sys.modules.get(name):
+            with suppress(Exception):  # the repo may pin any version; a cold client is only slower
+                rehearse(library, f"{door}/warm-up")
+                for module in _BEHIND_ASYNC_CLIENTS:
+                    importlib.import_module(module)
+
+
+def _rehearse_openai(openai: Any, url: str) -> None:
+    with openai.OpenAI(base_url=f"{url}/v1", max_retries=0) as client:
+        _both_ways(client.chat.completions.create, messages=_MESSAGES)
+        _both_ways(client.responses.create, input=_MESSAGES)
+
+
+def _rehearse_anthropic(anthropic: Any, url: str) -> None:
+    with anthropic.Anthropic(base_url=url, max_retries=0) as client:
+        for api in (client, client.beta):
+            _both_ways(api.messages.create, messages=_MESSAGES, max_tokens=1)
+
+
+def _rehearse_google(genai: Any, url: str) -> None:
+    with genai.Client(api_key="none", http_options={"base_url": url}) as client:
+        config = {"automatic_function_calling": {"disable": True}}
+        request = {"model": "none", "contents": "Ready?", "config": config}
+        client.models.generate_content(**request)
+        list(client.models.generate_content_stream(**request))
+
+
+def _both_ways(create: Callable[..., Any], **request: Any) -> None:
+    create(model="none", **request)
+    list(create(model="none", stream=True, **request))
+
+
+_REHEARSALS = {
+    "openai": _rehearse_openai,
+    "anthropic": _rehearse_anthropic,
+    "google.genai": _rehearse_google,
+}

@@ -49,7 +49,7 @@ def generate(stream, model="gemini-2.5-flash", contents="hi", **config):
     return "".join(chunk.text or "" for chunk in chunks)
 """
 RUN = """
-scope = {**globals(), **event.payload}
+scope = {**globals(), **event.payload, "host": host}
 exec(event.text, scope)
 return scope["main"]()
 """
@@ -335,3 +335,41 @@ def test_a_client_can_be_made_from_litellms_variables(agent, provider):
         return client.chat.completions.create(model="tier-fast", messages=HI).choices[0].message.content
     """
     assert output(agent, code) == "balanced-model heard: hi"
+
+
+def test_gemini_embeddings(agent, provider):
+    code = """
+        made = gemini.models.embed_content(model="gemini-embedding-001", contents="abc")
+        return made.embeddings[0].values
+    """
+    assert (output(agent, code), provider.requests[0]["model"]) == ([3, 0.5], "embedder-model")
+
+
+def test_a_limit_written_for_a_larger_model_is_lowered(agent, provider):
+    output(agent, f"return {ASK['responses']}", model="small", max_output_tokens=64000)
+    assert provider.requests[0]["max_tokens"] == 16384
+
+
+@each_way
+def test_a_replay_gets_the_same_answers_and_ids_from_the_journal(agent, provider, stream):
+    provider.script = lambda request: call("weather", city="Oslo") | {"content": "Let me look."}
+    code = """
+        import uuid
+        first = respond(stream, input="hi")
+        result = {"type": "function_call_output", "call_id": first.output[1].call_id, "output": "rain"}
+        second = respond(stream, input=[result], previous_response_id=first.id)
+        chunks = list(gemini.models.generate_content_stream(model="fast", contents="hi"))
+        said = chat(stream, prompt_cache_key=str(uuid.uuid4()))
+        seen = [
+            *(each.model_dump_json(warnings=False) for each in (first, second, message(stream))),
+            [said.content, said.tool_calls[0].id, said.tool_calls[0].function.arguments],
+            [chunks[-1].response_id, chunks[-1].function_calls[0].id, "".join(c.text or "" for c in chunks)],
+        ]
+        before = host.once("seen", lambda: seen)
+        host.approve("Go on?")
+        return [before, seen]
+    """
+    waiting = run(agent, code, stream)
+    assert waiting["status"] == "waiting", waiting["error"]
+    before, after = agent.resume(waiting)["output"]
+    assert (after, len(provider.requests)) == (before, 5)

@@ -21,6 +21,7 @@ def host(tmp_path_factory, provider_server):
         provider_server.deployment("balanced", **prices),
         provider_server.deployment("fast"),
         provider_server.deployment("shaky"),
+        provider_server.deployment("misspelt", model="opnai/gpt"),
         provider_server.deployment("keyless", api_key="os.environ/NOT_SET_ANYWHERE"),
     ]
     router = {"fallbacks": [{"shaky": ["fast"]}], "num_retries": 1, "disable_cooldowns": True}
@@ -110,6 +111,7 @@ def test_a_provider_failure_starts_no_repair_and_leaks_no_key(chatter, provider,
     [
         ({"model": "gpt-9"}, '[model_map]\n"gpt-9" = "balanced"'),
         ({"model": "keyless"}, "needs NOT_SET_ANYWHERE"),
+        ({"model": "misspelt"}, "the model_list entry 'misspelt' is not valid"),
         ({"api_base": "http://127.0.0.1:1"}, "does not pass api_base"),
         ({"mock_response": "x"}, "does not pass mock_response"),
         ({"tools": [{"type": "web_search"}]}, "tools.0.type"),
@@ -131,6 +133,14 @@ def test_a_provider_failure_starts_no_repair_and_leaks_no_key(chatter, provider,
 def test_a_refusal_says_why(chatter, provider, request_, cause):
     assert cause in chatter.run(payload=request_)["error"]
     assert provider.requests == []
+
+
+def test_bad_router_settings_are_named_in_the_log_and_the_run(tmp_path, provider):
+    settings = {"model_list": [provider.deployment("fast")], "router_settings": {"num_retrys": 1}}
+    with Graft(tmp_path, **settings) as graft:
+        error = graft.add(repos.agent(CHAT)).run(payload={})["error"]
+    cause = "router_settings is not valid: unknown key 'num_retrys'; did you mean 'num_retries'?"
+    assert (cause in error, graft.log.count(cause) > 0) == (True, True)
 
 
 def test_a_run_has_a_limit_of_calls(host, provider):

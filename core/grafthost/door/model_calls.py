@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
-from grafthost.door.chat import ChatRequest, EmbeddingRequest
+from grafthost.door.chat import DROPPED, ChatRequest, EmbeddingRequest
 from grafthost.door.models import Action, Json
 from grafthost.door.recollections import recollection_of
 from grafthost.door.replies import Reply
@@ -37,7 +37,9 @@ def chat(visit: Visit, body: Json) -> Reply:
         call.route["provider_id"] = call.response["id"]
         call.response |= stamp
 
-    reply = Reply(visit.ask("model", body, act), recollection.keep_reasoning)
+    # Clients put fresh ids in the fields that change no answer, and a replay must still match.
+    identity = {name: value for name, value in body.items() if name not in DROPPED}
+    reply = Reply(visit.ask("model", body, act, identity), recollection.keep_reasoning)
     return reply
 
 
@@ -60,6 +62,23 @@ async def count_tokens(visit: Visit, body: Json) -> Any:
         call.response = (await visit.models.perform("count", sent))["response"]
 
     return await result(visit.ask("token_count", body, act))
+
+
+def rehearsal() -> Reply:
+    """A reply with a little of everything, from no model."""
+    call = {"id": "call", "type": "function", "function": {"name": "tool", "arguments": "{}"}}
+    message = {"role": "assistant", "content": "Ready.", "tool_calls": [call]}
+    completion = {
+        "id": "chatcmpl-rehearsal",
+        "object": "chat.completion",
+        "created": 0,
+        "model": "none",
+        "choices": [{"index": 0, "finish_reason": "tool_calls", "message": message}],
+        "usage": {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0},
+    }
+    answered: asyncio.Future[Call] = asyncio.Future()
+    answered.set_result(Call(owner="", epoch=0, kind="model", digest="", response=completion))
+    return Reply(answered, lambda completion: None)
 
 
 @asynccontextmanager

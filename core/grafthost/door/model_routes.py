@@ -1,9 +1,9 @@
 """The model APIs that the door speaks."""
 
 import base64
-import functools
 import struct
 from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
@@ -13,14 +13,14 @@ from grafthost.door import model_calls
 from grafthost.door.dialects.anthropic import Messages
 from grafthost.door.dialects.base import Dialect
 from grafthost.door.dialects.chat_completions import ChatCompletions
-from grafthost.door.dialects.gemini import GenerateContent
+from grafthost.door.dialects.gemini import GenerateContent, StreamGenerateContent
+from grafthost.door.dialects.gemini_request import BatchEmbedRequest
 from grafthost.door.dialects.responses import Responses
-from grafthost.door.models import Json
-from grafthost.door.recollections import recollection_of
+from grafthost.door.recollections import Recollection, recollection_of
 from grafthost.door.replies import Reply
-from grafthost.door.requests import admit, refusal, visit_of
+from grafthost.door.requests import admit, body_of, refusal, visit_of
 from grafthost.door.visit import Visit
-from grafthost.errors import GraftError, NotFound
+from grafthost.errors import GraftError
 
 Serve = Callable[[type[Dialect], Request], Awaitable[Response]]
 
@@ -35,15 +35,24 @@ def _route(path: str, api: type[Dialect], serve: Serve) -> Route:
     return Route(path, endpoint, methods=["POST"])
 
 
-async def _translate(api: type[Dialect], request: Request, given: Json) -> tuple[Visit, Dialect]:
+async def _translate(api: type[Dialect], request: Request) -> tuple[Visit, Dialect]:
     visit, body = await admit(request)
     async with model_calls.translating(visit, body):
-        return visit, api(body | given, recollection_of(visit))
+        return visit, api(body | request.path_params, recollection_of(visit))
 
 
-async def _converse(api: type[Dialect], request: Request, **given: object) -> Response:
-    visit, dialect = await _translate(api, request, given)
-    reply = model_calls.chat(visit, dialect.chat)
+async def _converse(api: type[Dialect], request: Request) -> Response:
+    visit, dialect = await _translate(api, request)
+    return await _answer(dialect, model_calls.chat(visit, dialect.chat))
+
+
+async def _rehearse(api: type[Dialect], request: Request) -> Response:
+    """Lets a warm parent exercise its clients' code. No model is called."""
+    dialect = api(await body_of(request) | request.path_params, Recollection())
+    return await _answer(dialect, model_calls.rehearsal())
+
+
+async def _answer(dialect: Dialect, reply: Reply) -> Response:
     if not dialect.chat.get("stream"):
         return JSONResponse(dialect.whole(await reply.completion()))
     await reply.head()  # so that an early failure gets a status of its own
@@ -58,22 +67,9 @@ async def _events(dialect: Dialect, reply: Reply) -> AsyncIterator[str]:
         yield dialect.interruption(error)
 
 
-async def _count(field: str, api: type[Dialect], request: Request, **given: object) -> Response:
-    visit, dialect = await _translate(api, request, given)
+async def _count(field: str, api: type[Dialect], request: Request) -> Response:
+    visit, dialect = await _translate(api, request)
     return JSONResponse({field: await model_calls.count_tokens(visit, dialect.chat)})
-
-
-async def _gemini(api: type[Dialect], request: Request) -> Response:
-    model, _, method = request.path_params["call"].rpartition(":")
-    if method == "generateContent":
-        return await _converse(api, request, model=model, stream=False)
-    if method == "countTokens":
-        return await _count("totalTokens", api, request, model=model, stream=False)
-    if method != "streamGenerateContent":
-        raise NotFound(f"the door does not serve {request.url.path}")
-    if request.query_params.get("alt") != "sse":
-        raise GraftError("the door streams only server-sent events: add ?alt=sse")
-    return await _converse(api, request, model=model, stream=True)
 
 
 async def _embeddings(request: Request) -> Response:
@@ -83,6 +79,14 @@ async def _embeddings(request: Request) -> Response:
         packed = [each | {"embedding": _pack(each["embedding"])} for each in response["data"]]
         return JSONResponse(response | {"data": packed})
     return JSONResponse(response)
+
+
+async def _gemini_embeddings(api: type[Dialect], request: Request) -> Response:
+    visit, body = await admit(request)
+    async with model_calls.translating(visit, body):
+        asked = BatchEmbedRequest.admit(body | request.path_params).for_openai()
+    made = (await model_calls.embed(visit, asked))["data"]
+    return JSONResponse({"embeddings": [{"values": each["embedding"]} for each in made]})
 
 
 def _pack(vector: list[float]) -> str:
@@ -105,26 +109,22 @@ async def _chat(request: Request) -> Response:
     return JSONResponse(await reply.completion())
 
 
-async def _warm_up(request: Request) -> Response:
-    """Lets a warm parent exercise its client's code. No model is called."""
-    choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": ""}}
-    usage = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
-    return JSONResponse({"object": "chat.completion", "choices": [choice], "usage": usage})
-
-
-_count_input = functools.partial(_count, "input_tokens")
+_GEMINI = "/{version}/models/{model:path}"
+_CONVERSATIONS: dict[str, type[Dialect]] = {
+    "/v1/chat/completions": ChatCompletions,
+    "/v1/responses": Responses,
+    "/v1/messages": Messages,
+    f"{_GEMINI}:generateContent": GenerateContent,
+    f"{_GEMINI}:streamGenerateContent": StreamGenerateContent,
+}
 ROUTES = [
     Route("/graft/chat", _chat, methods=["POST"]),
-    _route("/v1/chat/completions", ChatCompletions, _converse),
-    _route("/v1/responses", Responses, _converse),
-    _route("/v1/responses/input_tokens", Responses, _count_input),
-    _route("/v1/messages", Messages, _converse),
-    _route("/v1/messages/count_tokens", Messages, _count_input),
-    *(
-        _route(f"/{version}/models/{{call:path}}", GenerateContent, _gemini)
-        for version in ("v1", "v1beta", "v1alpha")
-    ),
+    *(_route(path, api, _converse) for path, api in _CONVERSATIONS.items()),
+    _route("/v1/responses/input_tokens", Responses, partial(_count, "input_tokens")),
+    _route("/v1/messages/count_tokens", Messages, partial(_count, "input_tokens")),
+    _route(f"{_GEMINI}:countTokens", GenerateContent, partial(_count, "totalTokens")),
+    _route(f"{_GEMINI}:batchEmbedContents", GenerateContent, _gemini_embeddings),
     Route("/v1/embeddings", _embeddings, methods=["POST"]),
     Route("/v1/models", _models),
-    Route("/warm-up/chat/completions", _warm_up, methods=["POST"]),
+    *(_route(f"/warm-up{path}", api, _rehearse) for path, api in _CONVERSATIONS.items()),
 ]

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import logging
 import os
 import socket
 import subprocess
@@ -22,13 +23,13 @@ Action = Literal["complete", "embed", "count"]
 _USUAL_STATUSES = frozenset(each for each in HTTPStatus if each >= HTTPStatus.BAD_REQUEST)
 _FROM_ENVIRONMENT = "os.environ/"
 _SECRET_WORDS = ("key", "secret", "token", "password", "credentials")
+log = logging.getLogger(__name__)
 
 
 class ProviderError(Unavailable):
     def __init__(self, message: str, status: int | None) -> None:
         super().__init__("credentials" if status in (401, 403) else "provider", message)
         self.status = HTTPStatus(status if status in _USUAL_STATUSES else HTTPStatus.BAD_GATEWAY)
-        self.provider_status = self.status
 
 
 class Models:
@@ -88,7 +89,8 @@ class Models:
             )
         reader, self._writer = await asyncio.open_unix_connection(sock=ours, limit=1 << 30)
         model_list = [each.model_dump() for each in self._settings.model_list]
-        self._send({"num_retries": 2, **self._settings.router_settings, "model_list": model_list})
+        settings = {"num_retries": 2, **self._settings.router_settings}
+        self._send({"settings": settings, "model_list": model_list})
         self._background.start(self._listen(process, reader, self._writer))
 
     async def _listen(
@@ -101,7 +103,9 @@ class Models:
             with suppress(ConnectionError):
                 while line := await reader.readline():
                     reply = json.loads(line)
-                    if replies := self._replies.get(reply["id"]):
+                    for fault in reply.get("faults", ()):
+                        log.error("%s", self._without_keys(fault))
+                    if replies := self._replies.get(reply.get("id")):
                         replies.put_nowait(reply)
         finally:
             self._writer = None  # the next call starts another

@@ -11,7 +11,7 @@ from grafthost.ledger.tables import Call
 class Reply:
     """Each way of reading it starts from the beginning, and raises where the call failed."""
 
-    def __init__(self, call: asyncio.Task[Call], on_completion: Callable[[Json], None]) -> None:
+    def __init__(self, call: asyncio.Future[Call], on_completion: Callable[[Json], None]) -> None:
         self._call = call
         self._on_completion = on_completion
         self._chunks: list[Json] = []
@@ -63,7 +63,7 @@ class Reply:
                 if not choice.get("index"):
                     yield choice["delta"]
 
-    def _end(self, call: asyncio.Task[Call]) -> None:
+    def _end(self, call: asyncio.Future[Call]) -> None:
         if not call.cancelled() and not call.exception():
             self._on_completion(call.result().response)
         self._news.set()

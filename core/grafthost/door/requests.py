@@ -14,10 +14,10 @@ from grafthost.formats import parse_json
 from grafthost.ledger.tables import Call
 
 # Given the key and the connection's two ports, finds whose call it is, or raises.
-Identify = Callable[[str, int, int], Awaitable[Visit]]
+Identify = Callable[[str | None, int, int], Awaitable[Visit]]
 
 
-async def result(call: asyncio.Task[Call]) -> Any:
+async def result(call: asyncio.Future[Call]) -> Any:
     await asyncio.wait([call])
     if call.cancelled():
         raise GraftError("the run has ended")
@@ -30,12 +30,15 @@ async def visit_of(request: Request) -> Visit:
     return await identify(_key(request), request.client.port, request.scope["server"][1])
 
 
-async def admit(request: Request) -> tuple[Visit, Json]:
-    visit = await visit_of(request)
+async def body_of(request: Request) -> Json:
     body = parse_json(await request.body(), "the request")
     if not isinstance(body, dict):
         raise GraftError("the request must be a JSON object")
-    return visit, body
+    return body
+
+
+async def admit(request: Request) -> tuple[Visit, Json]:
+    return await visit_of(request), await body_of(request)
 
 
 def describe(error: Exception) -> Json:

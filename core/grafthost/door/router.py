@@ -5,124 +5,51 @@ up the host. Requests and replies are JSON lines on the socket that is standard 
 """
 
 import asyncio
+import gc
 import json
 import os
 import socket
 import sys
-from collections.abc import Callable
-from typing import Any
+from http import HTTPStatus
 
-import litellm
 import uvloop
 
-Json = dict[str, Any]
-OnChunk = Callable[[Json], None]
+from grafthost.door.router_actions import ACTIONS, Json
+from grafthost.door.router_setup import Setup
 
 
 async def serve() -> None:
     reader, writer = await asyncio.open_unix_connection(sock=socket.socket(fileno=0), limit=1 << 30)
-    litellm.suppress_debug_info = True
-    litellm.drop_params = True  # a fallback may not know a parameter that the first model did
-    router = litellm.Router(**json.loads(await reader.readline()))
+
+    def send(reply: Json) -> None:
+        writer.write(json.dumps(reply).encode() + b"\n")
+
+    setup = Setup(**json.loads(await reader.readline()))
+    send({"faults": list(dict.fromkeys(setup.faults.values()))})
+    gc.freeze()  # or a full collection walks all of LiteLLM in the middle of some call
     calls: dict[int, asyncio.Task[None]] = {}
 
     async def answer(id: int, action: str, request: Json) -> None:
-        def send(reply: Json) -> None:
-            writer.write(json.dumps({"id": id, **reply}).encode() + b"\n")
+        def on_chunk(chunk: Json) -> None:
+            send({"id": id, "chunk": chunk})
 
         try:
-            send(await ACTIONS[action](router, request, lambda chunk: send({"chunk": chunk})))
+            send({"id": id, **await ACTIONS[action](setup.router, setup.fit(request), on_chunk)})
         except Exception as error:  # noqa: BLE001 - each provider raises its own
-            send({"error": str(error), "status": getattr(error, "status_code", None)})
+            send({"id": id, "error": str(error), "status": getattr(error, "status_code", None)})
         finally:
             del calls[id]
 
     while line := await reader.readline():
         order = json.loads(line)
-        if "request" in order:
+        if "request" not in order:
+            if abandoned := calls.get(order["id"]):
+                abandoned.cancel()
+        elif fault := setup.fault_of(order["request"]["model"]):
+            send({"id": order["id"], "error": fault, "status": HTTPStatus.FAILED_DEPENDENCY})
+        else:
             calls[order["id"]] = asyncio.create_task(answer(**order))
-        elif abandoned := calls.get(order["id"]):
-            abandoned.cancel()
     os._exit(0)  # the host is gone
-
-
-async def complete(router: Any, request: Json, on_chunk: OnChunk) -> Json:
-    if not request.get("stream"):
-        origin = response = await router.acompletion(**request)
-        reported = bool(getattr(response, "usage", None) and response.usage.total_tokens)
-    else:
-        origin = await router.acompletion(**request, stream_options={"include_usage": True})
-        chunks = []
-        async for chunk in origin:
-            chunks.append(chunk)
-            on_chunk(chunk.model_dump(mode="json", exclude_none=True))
-        response = litellm.stream_chunk_builder(chunks, messages=request["messages"])
-        # LiteLLM counts for itself where the provider does not, and says nothing.
-        reported = any(getattr(chunk, "usage", None) for chunk in origin.chunks)
-    if not reported:
-        answered = _tokens({"messages": [each.message.model_dump() for each in response.choices]})
-        response.usage = _usage(_tokens(request), answered)
-    return _report(response, origin._hidden_params, reported)
-
-
-async def embed(router: Any, request: Json, _: OnChunk) -> Json:
-    response = await router.aembedding(**request)
-    reported = bool(response.usage and response.usage.prompt_tokens)
-    if not reported:
-        response.usage = _usage(_tokens({"text": list(map(str, request["input"]))}), 0)
-    return _report(response, response._hidden_params, reported)
-
-
-async def count(router: Any, request: Json, _: OnChunk) -> Json:
-    return {"response": await asyncio.to_thread(_tokens, request)}
-
-
-ACTIONS = {"complete": complete, "embed": embed, "count": count}
-
-
-def _report(response: Any, details: Json, reported: bool) -> Json:
-    cost = _cost(details, response)
-    headers = details.get("additional_headers", {})
-    return {
-        "response": response.model_dump(mode="json"),
-        "route": {
-            "served": headers.get("x-litellm-model-group"),
-            "provider_model": details.get("litellm_model_name"),
-            "retries": headers.get("x-litellm-attempted-retries"),
-            "fallbacks": headers.get("x-litellm-attempted-fallbacks"),
-        },
-        "usage": {
-            "input_tokens": response.usage.prompt_tokens,
-            "output_tokens": response.usage.completion_tokens,
-            "tokens_source": "reported" if reported else "estimated",
-            "cost_usd": cost,
-            "cost_source": "unknown" if cost is None else "estimated",
-        },
-    }
-
-
-def _tokens(request: Json) -> int:
-    counter: Callable[..., int] = litellm.token_counter
-    return counter(**{name: request.get(name) for name in ("text", "messages", "tools")})
-
-
-def _usage(asked: int, answered: int) -> Any:
-    return litellm.Usage(asked, answered, asked + answered)
-
-
-def _cost(details: Json, response: Any) -> float | None:
-    """From the operator's prices or LiteLLM's list. LiteLLM itself calls an unpriced model free."""
-    own = litellm.model_cost.get(details.get("model_id"), {})
-    if own.get("input_cost_per_token") is not None:
-        prices = {
-            name: own.get(name, 0) for name in ("input_cost_per_token", "output_cost_per_token")
-        }
-        return litellm.completion_cost(response, custom_cost_per_token=prices)
-    try:
-        model = details["litellm_model_name"]
-        return sum(litellm.cost_per_token(model, usage_object=response.usage)) or None
-    except Exception:  # noqa: BLE001 - a plain Exception is how it says "not on the list"
-        return None
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ _ERRORS = {
 
 
 class GenerateContent(Dialect):
-    """The body must also hold `model` and `stream`, which this API puts in the path."""
+    """The body must also hold `model` and `version`, which this API puts in the path."""
 
     def __init__(self, body: Json, recollection: Recollection) -> None:
         request = GenerateRequest.admit(body)
@@ -58,6 +58,12 @@ class GenerateContent(Dialect):
         bare = self._options.response_mime_type == "text/x.enum"
         text = gemini_schemas.unwrap(answer.text, bare=bare) if self._wrapped else answer.text
         return [{"text": text}] if text else []
+
+
+class StreamGenerateContent(GenerateContent):
+    def __init__(self, body: Json, recollection: Recollection) -> None:
+        super().__init__(body, recollection)
+        self.chat["stream"] = True
 
 
 def _response(head: Json, parts: list[Json], **candidate: str) -> Json:

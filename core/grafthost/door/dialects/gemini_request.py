@@ -1,10 +1,10 @@
-"""A request to Gemini's generateContent, and its chat form."""
+"""Requests to Gemini's API, and their form in OpenAI's."""
 
 import itertools
 import json
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from grafthost.door.chat import ModelRequest
@@ -112,7 +112,7 @@ class Thinking(Fields):
         return chat_form.effort_for(budget) if budget > 0 else None
 
 
-class Generation(Fields):
+class Generation(Fields, extra="forbid"):
     candidate_count: Literal[1] | None = None
     response_modalities: list[Literal["TEXT", "Text", "text"]] | None = None
     response_mime_type: Literal["text/plain", "application/json", "text/x.enum"] | None = None
@@ -126,6 +126,11 @@ class Generation(Fields):
     seed: int | None = None
     presence_penalty: float | None = None
     frequency_penalty: float | None = None
+    # The chat form has no place for these.
+    top_k: Any = None
+    media_resolution: Any = None
+    logprobs: Any = None
+    response_logprobs: Any = None
 
     @property
     def wanted(self) -> Json | None:
@@ -148,13 +153,16 @@ class Generation(Fields):
         return {"type": "json_object"} if self.response_mime_type == "application/json" else None
 
 
-class GenerateRequest(ModelRequest, Fields):
+class GeminiRequest(ModelRequest, Fields):
+    version: Literal["v1", "v1beta", "v1alpha"]
+    model: str
+
+
+class GenerateRequest(GeminiRequest):
     undeclared = frozenset({
         "labels", "safetySettings", "safety_settings", "serviceTier", "service_tier", "store",
     })  # fmt: skip
 
-    model: str
-    stream: bool
     contents: Annotated[list[Content], BeforeValidator(_as_list)]
     system_instruction: Content | None = None
     tools: Annotated[list[Tool] | None, BeforeValidator(_as_list)] = None
@@ -169,9 +177,7 @@ class GenerateRequest(ModelRequest, Fields):
         transcript = Transcript()
         transcript.say("system", instructions)
         _add(self.contents, transcript)
-        return options | present(
-            model=self.model, messages=transcript.messages(), stream=self.stream or None
-        )
+        return {"model": self.model, "messages": transcript.messages(), **options}
 
     def _tools(self) -> Json:
         calling = (self.tool_config or ToolConfig()).function_calling_config
@@ -183,6 +189,28 @@ class GenerateRequest(ModelRequest, Fields):
         ]
         choice = {"ANY": "required", "NONE": "none"}.get(calling.mode.upper())
         return present(tools=tools, tool_choice=choice) if tools else {}
+
+
+class Words(Fields):
+    text: str
+
+
+class Passage(Fields):
+    parts: list[Words]
+
+
+class Embed(Fields):
+    content: Passage
+    output_dimensionality: int | None = None
+
+
+class BatchEmbedRequest(GeminiRequest):
+    requests: list[Embed] = Field(min_length=1)
+
+    def for_openai(self) -> Json:
+        texts = ["\n".join(part.text for part in each.content.parts) for each in self.requests]
+        dimensions = self.requests[0].output_dimensionality
+        return present(model=self.model, input=texts, dimensions=dimensions)
 
 
 def _add(contents: list[Content], transcript: Transcript) -> None:
