@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pluggy
 
+from grafthost.forges.base import Forge
 from grafthost.repair.rules import Rule
 from grafthost.runtime.sandboxes.base import Sandbox
 from grafthost.settings import Settings
@@ -31,3 +32,8 @@ def graft_webhook_sources() -> Sequence[WebhookSource]:
 @hookspec
 def graft_repair_rules() -> Sequence[Rule]:
     """Return rules to try before any model is asked."""
+
+
+@hookspec
+def graft_forges() -> Sequence[type[Forge]]:
+    """Return the kinds of forge that a `[[forges]]` table can name."""

@@ -11,6 +11,8 @@ import pluggy
 
 from grafthost import hookspecs
 from grafthost.errors import GraftError
+from grafthost.forges import gitea, github, gitlab
+from grafthost.forges.base import Forge
 from grafthost.hookspecs import hookimpl
 from grafthost.repair import rules
 from grafthost.runtime.sandboxes.base import Sandbox
@@ -60,3 +62,8 @@ def graft_webhook_sources() -> Sequence[WebhookSource]:
 @hookimpl
 def graft_repair_rules() -> Sequence[rules.Rule]:
     return rules.BUILT_IN
+
+
+@hookimpl
+def graft_forges() -> Sequence[type[Forge]]:
+    return [github.GitHub, gitlab.GitLab, gitea.Gitea]

@@ -1,18 +1,112 @@
-"""Pushes an approved commit, and nothing else."""
+"""Takes an approved commit to where its reviewer was told it would go, and nowhere else.
+
+Each step first looks for what an earlier try left, so a host that was killed can begin again.
+"""
 
 import asyncio
+from contextlib import suppress
 
+from grafthost.errors import GraftError, Unavailable
+from grafthost.evidence.examiner import Evidence
+from grafthost.forges import Destination, Forges
+from grafthost.forges.base import Forge, PullRequest
+from grafthost.forges.text import inert_block, inert_line
 from grafthost.repair.records import Patch
+from grafthost.repos.access import off_the_loop
 from grafthost.repos.remote import BranchMoved
 from grafthost.repos.store import GitStore
 
+TITLE_CHARACTERS, BLOCK_CHARACTERS = 200, 4_000
+
 
 async def publish(git: GitStore, patch: Patch) -> None:
+    await _push(git, patch, patch.ref)
+
+
+async def publish_patch(
+    git: GitStore, forges: Forges, patch: Patch, *, title: str, body: str
+) -> str | None:
+    """The pull request's URL, or None after a plain push."""
+    destination: Destination = patch.destination  # type: ignore[attr-defined]
+    if destination.kind == "push":
+        await _push_plainly(git, forges, patch, destination.branch)
+        return None
+    request = PullRequest(f"graft-repair-{patch.commit[:12]}", destination.branch, title, body)
+    forge = await forges.of(patch.pin.source)
+    return await forge.find(request) or await _propose(git, forge, patch, request)
+
+
+def pull_request_text(summary: str, patch: Patch) -> tuple[str, str]:
+    """A title and a body. Tracebacks and logs stay on the host, as a pull request may be public."""
+    sections = {
+        "What failed": patch.diagnosis.strip().partition("\n")[0],
+        "What the host observed": _observed(patch.evidence),
+        "Who proposed it, in words that are not evidence": (
+            f"{patch.proposed_by}\n\n{patch.explanation}"
+        ),
+    }
+    parts = [f"Graft staged this repair of {patch.base}, and a reviewer approved it."]
+    for heading, text in sections.items():
+        parts += [f"### {heading}", inert_block(text, BLOCK_CHARACTERS)]
+    # The prefix also keeps a summary that begins with "Draft:" from making a draft.
+    return inert_line(f"Graft: {summary}", TITLE_CHARACTERS), "\n\n".join(parts)
+
+
+def _observed(evidence: Evidence) -> str:
+    facts = {
+        "Loads": "yes" if evidence.loads else "no",
+        "Tests before": evidence.tests_before and evidence.tests_before.summary,
+        "Tests with the patch": evidence.tests and evidence.tests.summary,
+        "Changed test files": ", ".join(evidence.changed_test_files),
+        "Sandbox": evidence.sandbox,
+    }
+    return "\n".join(f"{name}: {fact}" for name, fact in facts.items() if fact)
+
+
+async def _push_plainly(git: GitStore, forges: Forges, patch: Patch, branch: str) -> None:
+    try:
+        await _push(git, patch, branch)
+    except Unavailable as error:
+        if error.kind == "push" and await _is_protected(forges, patch, branch):
+            why = f"{branch} is protected, and what was approved is a push, not a pull request"
+            raise Unavailable("push", f"{why}: {error}") from None
+        raise
+
+
+async def _is_protected(forges: Forges, patch: Patch, branch: str) -> bool:
+    with suppress(GraftError):
+        return await (await forges.of(patch.pin.source)).is_protected(branch)
+    return False
+
+
+async def _propose(git: GitStore, forge: Forge, patch: Patch, request: PullRequest) -> str:
+    follows_target = patch.ref == request.target  # and is not pinned to a tag or commit
+    if follows_target and await _head(git, patch, request.target) != patch.base:
+        raise BranchMoved(
+            f"{request.target} has moved on from {patch.base[:10]} since the patch was staged"
+        )
+    await _push(git, patch, request.head)
+    try:
+        return await forge.open(request)
+    except Unavailable as error:
+        with suppress(Unavailable):  # it may have been opened, and only the answer lost
+            if url := await forge.find(request):
+                return url
+        message = f"the branch {request.head} is on the forge, but has no pull request: {error}"
+        raise Unavailable(error.kind, message) from None
+
+
+async def _push(git: GitStore, patch: Patch, branch: str) -> None:
     mirror = await git.mirror_with(patch.pin)
     try:
-        await asyncio.to_thread(mirror.push, patch.ref, patch.base, patch.commit)
+        await off_the_loop(mirror.push, branch, patch.base, patch.commit)
     except BranchMoved:
         # A host that died just after pushing finds the branch moved, by that very push and more.
-        head = await git.resolve(patch.pin.source)
-        if not await asyncio.to_thread(mirror.descends_from, head.commit, patch.commit):
+        head = await _head(git, patch, branch)
+        if not await asyncio.to_thread(mirror.descends_from, head, patch.commit):
             raise
+
+
+async def _head(git: GitStore, patch: Patch, branch: str) -> str:
+    git.expire([patch.url])
+    return (await git.resolve(patch.pin.source.model_copy(update={"ref": branch}))).commit

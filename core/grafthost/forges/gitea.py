@@ -1,0 +1,25 @@
+"""Gitea, whose API follows GitHub's."""
+
+from grafthost.errors import Unavailable
+from grafthost.forges.api import segment
+from grafthost.forges.base import PullRequest
+from grafthost.forges.github import GitHub, Pull
+
+
+class Gitea(GitHub):
+    kind = "gitea"
+    public_url = None
+    bearer = False  # so that a password from a credential helper works too
+
+    @staticmethod
+    def api_url(url: str) -> str:
+        return f"{url}/api/v1"
+
+    async def find(self, request: PullRequest) -> str | None:
+        path = f"{self.repo}/pulls/{segment(request.target)}/{segment(request.head)}"
+        try:
+            return (await self.api.get(Pull, path)).html_url
+        except Unavailable as error:
+            if error.kind != "not_found":
+                raise
+        return None
