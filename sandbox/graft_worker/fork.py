@@ -14,9 +14,6 @@ from graft_worker.failures import NotJson, describe
 from graft_worker.jobs import Jobs
 from graft_worker.plan import Plan
 
-# The sandbox's /tmp is a link to this descriptor, which gives each run a /tmp of its own.
-SCRATCH_DESCRIPTOR = 199
-
 
 def work(jobs: Jobs, name: str, channel: int, log: int) -> NoReturn:
     redirect_output(log)
@@ -53,9 +50,6 @@ def enter_scratch(plan: Plan, name: str) -> None:
             Path(working, entry.name).symlink_to(entry)
     os.chdir(working)
     os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = str(temporary)
-    descriptor = os.open(temporary, os.O_RDONLY)
-    os.dup2(descriptor, SCRATCH_DESCRIPTOR)
-    os.close(descriptor)
 
 
 def _answer(plan: Plan, job: Callable[[], Any]) -> bytes:

@@ -3,6 +3,7 @@
 import difflib
 import importlib.util
 import inspect
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -39,6 +40,7 @@ class LoadError(Failure):
             if place := _last_place_in_a_repo(self.__cause__, plan):
                 report["package"], where = place
                 report["message"] += f" (at {plan.shorten(where)})"
+            report["message"] += _next_step(self.__cause__)
         return report
 
 
@@ -139,6 +141,14 @@ def blaming(kind: str, message: str, index: int) -> Iterator[None]:
         raise
     except BaseException as error:
         raise LoadError(kind, message, index) from error
+
+
+def _next_step(error: BaseException) -> str:
+    if isinstance(error, ModuleNotFoundError):
+        return "; declare the package that holds it, or correct the import"
+    if isinstance(error, KeyError) and re.fullmatch(r"'[A-Z][A-Z0-9_]+'", str(error)):
+        return "; if that is an environment variable, give it with graft grant"
+    return ""
 
 
 def _last_place_in_a_repo(error: BaseException, plan: Plan) -> tuple[int, str] | None:

@@ -56,7 +56,10 @@ def test_a_layout(graft, entry, files):
         ("main:nmber", "main has no nmber; did you mean number?"),
         ("main:number", "main:number gives 3: name an agent of"),
         ("main:build", "main:build (at main.py:2) needs key"),
-        ("broken.py:agent", "broken.py does not import: KeyError: 'UNSET' (at broken.py:2)"),
+        (
+            "broken.py:agent",
+            "broken.py does not import: KeyError: 'UNSET' (at broken.py:2); if that",
+        ),
         ("../main.py:agent", "inside the repo"),
     ],
 )

@@ -179,3 +179,9 @@ def test_any_json_is_read_or_explained(name, document):
     with tempfile.TemporaryDirectory() as folder, suppress(GraftError):
         files = {"agents.py": "build_agents", name: json.dumps(document)}
         assert read(Path(folder).resolve(), files).entry
+
+
+def test_a_lone_example_gets_its_framework_and_nothing_else(tmp_path):
+    files = {"hello.py": "import requests\nfrom agents import Agent\n"}
+    assert read(tmp_path, files, entry="hello:agent").implied_dependencies == ["openai-agents"]
+    assert read(tmp_path, {"requirements.txt": ""}, entry="hello:agent").implied_dependencies == []

@@ -4,28 +4,22 @@ import os
 import posixpath
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from packaging.dependency_groups import resolve_dependency_groups
-from packaging.specifiers import SpecifierSet
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from grafthost.errors import GraftError
 from grafthost.formats import read_toml, suggest, validate
 from grafthost.repos import conventions
-from grafthost.repos.conventions import Convention
+from grafthost.repos.conventions import Convention, examples
 from grafthost.repos.conventions.base import inside as inside
 from grafthost.repos.options import Options
 from grafthost.repos.sources import Source
 
 FILE = "pyproject.toml"
 AGENTS, SKILLS = "grafthost.agents", "grafthost.skills"
-_DEV_GROUPS = ("dev", "test", "tests")
+_MANIFESTS = (FILE, "instructions.md", "setup.py", "setup.cfg")
 _NAME = r"^[A-Za-z0-9]([A-Za-z0-9._-]{0,120}[A-Za-z0-9])?$"
-
-
-def _specifier(value: str) -> str:
-    return str(SpecifierSet(value))
 
 
 class Project(BaseModel):
@@ -35,9 +29,6 @@ class Project(BaseModel):
 
     name: str = Field(pattern=_NAME)
     version: str = Field("0", pattern=r"^[\w.+!-]+$")
-    requires_python: Annotated[str, AfterValidator(_specifier)] = Field("", alias="requires-python")
-    dependencies: list[str] = []
-    optional_dependencies: dict[str, list[str]] = Field({}, alias="optional-dependencies")
     entry_points: dict[str, dict[str, str]] = Field({}, alias="entry-points")
 
 
@@ -46,7 +37,6 @@ class Manifest(BaseModel):
 
     project: Project
     options: Options = Options()
-    dev_dependencies: list[str] = []
     # What the agent's format needs, though the repo does not say so.
     implied_dependencies: list[str] = []
     pytest_settings: dict[str, Any] = {}
@@ -68,9 +58,10 @@ def read(root: Path, source: Source, is_skill: bool) -> Manifest:
         source.entry or not project.entry_points.keys() & {AGENTS, SKILLS}
     )
     convention = conventions.find(root, source) if is_foreign else None
-    entry = convention.entry if convention else source.entry
+    named = convention.entry if convention else source.entry
+    entry = _checked_entry(named) if named else None
     has_skill_folders = any("skill.md" in map(str.lower, files) for _, _, files in os.walk(root))
-    has_manifest = file.is_file() or (root / "instructions.md").is_file()
+    has_manifest = any((root / name).is_file() for name in _MANIFESTS)
     if not (is_skill or entry or has_manifest or has_skill_folders):
         raise GraftError(
             f"there is neither a {FILE} nor an instructions.md, nor another host's manifest; "
@@ -81,13 +72,13 @@ def read(root: Path, source: Source, is_skill: bool) -> Manifest:
         project=project,
         options=options,
         pytest_settings=_table(tools, "pytest"),
-        dev_dependencies=_dev_dependencies(project, _table(document, "dependency-groups")),
         implied_dependencies=[
             *(convention.dependencies if convention else ()),
+            *(examples.frameworks_of(root, entry) if entry else ()),
             *(["pyyaml"] if has_skill_folders else ()),
             *(["mcp"] if any(server.command for server in options.mcp.values()) else ()),
         ],
-        entry=entry and _checked_entry(entry),
+        entry=entry,
         convention=convention,
         has_skill_folders=has_skill_folders,
     )
@@ -107,7 +98,7 @@ def _checked_entry(entry: str) -> str:
     place, colon, name = entry.strip().replace("\\", "/").partition(":")
     if place.endswith(".py"):
         place = posixpath.normpath(place)
-        fits = not place.startswith(("/", "../"))
+        fits = place.isprintable() and not place.startswith(("/", "../"))
     else:
         fits = bool(re.fullmatch(r"\w+(\.\w+)*", place))
     if not fits or (colon and not re.fullmatch(r"\w+(\.\w+)*", name)):
@@ -135,11 +126,3 @@ def _check_entry_points(project: Project) -> None:
         elif group.startswith("graft") and group != "grafthost.plugins":
             advice = suggest(group, (AGENTS, SKILLS))
             raise GraftError(f"{FILE}: unknown entry point group {group!r}; {advice}")
-
-
-def _dev_dependencies(project: Project, groups: dict[str, Any]) -> list[str]:
-    extras = [each for name in _DEV_GROUPS for each in project.optional_dependencies.get(name, [])]
-    try:
-        return [*extras, *resolve_dependency_groups(groups, *(groups.keys() & _DEV_GROUPS))]
-    except (ExceptionGroup, LookupError, TypeError, ValueError) as error:
-        raise GraftError(f"{FILE}: [dependency-groups] cannot be read: {error}") from None

@@ -1,17 +1,20 @@
 """Runs a Google ADK agent, workflow or app."""
 
 import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
 from google.adk.agents import BaseAgent, LlmAgent
 from google.adk.agents.run_config import RunConfig, StreamingMode
-from google.adk.apps import App
 from google.adk.events import Event
+from google.adk.models import BaseLlm, LlmResponse
 from google.adk.runners import InMemoryRunner
 from google.adk.tools import BaseTool
 from google.genai import types
 
 from graft_worker.adapters.base import Adapter, Turn, plain, reply
+from graft_worker.awaiting import settle
 from graft_worker.failures import Failure
 from graft_worker.tools import Tool
 
@@ -21,16 +24,21 @@ _CONFIRMATION, _INPUT = "adk_request_confirmation", "adk_request_input"
 
 class AgentAdapter(Adapter):
     def prepare(self) -> None:
-        is_app = isinstance(self.agent, App)
-        self.app = self.agent if is_app else App(name="graft", root_agent=self.agent)
-        self.root = self.app.root_agent
+        # Early releases have neither apps nor workflows, nor these keywords for them.
+        if type(self.agent).__name__ == "App":
+            self.root, self.given = self.agent.root_agent, {"app": self.agent}
+        else:
+            keyword = "agent" if isinstance(self.agent, BaseAgent) else "node"
+            self.root, self.given = self.agent, {keyword: self.agent}
+        if self.plan.preload:
+            settle(_rehearse())
 
     async def respond(self, turn: Turn) -> Any:
         if isinstance(self.root, LlmAgent):
             taken = [getattr(t, "name", getattr(t, "__name__", "")) for t in self.root.tools]
             self.root.tools = [*self.root.tools, *map(_Offered, turn.tools(taken))]
-        async with InMemoryRunner(app=self.app) as runner:
-            sessions, key = runner.session_service, {"app_name": self.app.name, **_SESSION}
+        async with _running(**self.given) as runner:
+            sessions, key = runner.session_service, {"app_name": runner.app_name, **_SESSION}
             session = await sessions.create_session(**key)
             for saved in turn.history() or ():
                 await sessions.append_event(session, Event.model_validate_json(saved))
@@ -49,8 +57,8 @@ class AgentAdapter(Adapter):
         async for event in runner.run_async(
             **_SESSION,
             new_message=types.Content(role="user", parts=parts),
-            state_delta=turn.mapped or None,
             run_config=RunConfig(streaming_mode=StreamingMode.SSE),
+            **({"state_delta": turn.mapped} if turn.mapped else {}),
         ):
             if event.partial:
                 turn.emit(_text(event))
@@ -87,6 +95,30 @@ class _Offered(BaseTool):  # type: ignore[misc]
 
     async def run_async(self, *, args: dict[str, Any], tool_context: Any) -> str:
         return await reply(self._tool, args)
+
+
+class _Silent(BaseLlm):  # type: ignore[misc]
+    async def generate_content_async(self, *_: Any, **__: Any) -> AsyncIterator[Any]:
+        yield LlmResponse(content=types.Content(role="model", parts=[types.Part(text="Ready")]))
+
+
+async def _rehearse() -> None:
+    """ADK imports hundreds of modules in its first run, so the parent makes one with no model."""
+    agent = LlmAgent(name="rehearsal", model=_Silent(model="none"))
+    async with _running(agent=agent) as runner:
+        await runner.session_service.create_session(app_name=runner.app_name, **_SESSION)
+        message = types.Content(role="user", parts=[types.Part(text="Ready?")])
+        async for _ in runner.run_async(**_SESSION, new_message=message):
+            pass
+
+
+@asynccontextmanager
+async def _running(**given: Any) -> AsyncIterator[Any]:
+    runner = InMemoryRunner(**given)
+    try:
+        yield runner
+    finally:
+        await runner.close()  # stops its MCP servers
 
 
 def _waiting_calls(events: list[Any]) -> list[Any]:

@@ -1,5 +1,6 @@
 """Runs an agent or a workflow of Microsoft Agent Framework."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import agent_framework as framework
@@ -56,7 +57,7 @@ class WorkflowAdapter(Adapter):
             stream = self.agent.run(stream=True, **given)
             async for event in stream:
                 if event.type == "output":
-                    _collect(event.data, outputs, turn)
+                    _collect(event, outputs, turn)
             requests = (await stream.get_final_response()).get_request_info_events()
             answers = {each.request_id: self._answer(each, turn) for each in requests}
             given = {"responses": answers} if answers else {}
@@ -109,23 +110,22 @@ def _new_text(update: Any) -> str:
     return "".join(t.text for t in texts if getattr(t, "merge_mode", None) != "replace")
 
 
-def _collect(output: Any, outputs: list[Any], turn: Turn) -> None:
-    """An agent's streamed pieces make one output together."""
-    if not isinstance(output, framework.AgentResponseUpdate):
-        outputs.append(output)
-        return
-    turn.emit(text := _new_text(output))
-    if not (
-        outputs and isinstance(outputs[-1], _Said) and outputs[-1].author == output.author_name
-    ):
-        outputs.append(_Said(output.author_name))
-    outputs[-1].text += text
-
-
+@dataclass
 class _Said:
-    def __init__(self, author: str | None) -> None:
-        self.author = author
-        self.text = ""
+    executor: str
+    text: str = ""
+
+
+def _collect(event: Any, outputs: list[Any], turn: Turn) -> None:
+    """An agent's streamed pieces make one output together."""
+    if not isinstance(event.data, framework.AgentResponseUpdate):
+        outputs.append(event.data)
+    elif text := _new_text(event.data):
+        turn.emit(text)
+        last = outputs[-1] if outputs else None
+        if not (isinstance(last, _Said) and last.executor == event.executor_id):
+            outputs.append(_Said(event.executor_id))
+        outputs[-1].text += text
 
 
 def _output(output: Any) -> Any:

@@ -11,9 +11,6 @@ from graft_worker.tools import Tool
 
 
 class AgentAdapter(Adapter):
-    def prepare(self) -> None:
-        agents.set_tracing_disabled(True)  # traces would go to OpenAI, from a thread
-
     async def respond(self, turn: Turn) -> Any:
         taken = [tool.name for tool in self.agent.tools]
         self.agent.tools = [*self.agent.tools, *map(_offer, turn.tools(taken))]

@@ -50,7 +50,7 @@ class AgentAdapter(Adapter):
             return None
         if self.deps.fields:
             return self.deps.build(self.deps.values_from(turn))
-        return self.deps.build(turn.mapped.get("deps", turn.mapped or turn.event.payload))
+        return self.deps.build(turn.mapped.get("deps", turn.event.payload))
 
 
 def _observe(event: Any, turn: Turn) -> None:

@@ -4,7 +4,7 @@ import dataclasses
 import difflib
 from typing import Any, get_type_hints
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, PydanticSchemaGenerationError, TypeAdapter, ValidationError
 from typing_extensions import is_typeddict
 
 from graft_worker.adapters.base import MESSAGES, Turn, place_of
@@ -63,6 +63,8 @@ class Shape:
     def build(self, values: Any) -> Any:
         try:
             return TypeAdapter(self.kind).validate_python(values)
+        except PydanticSchemaGenerationError:  # it holds a live object, such as a client
+            return self.kind(**values or {})
         except ValidationError as error:
             faults = "; ".join(
                 f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()

@@ -47,7 +47,7 @@ class AgentUnderTest:
         while True:
             output = self._attempt(event, playing)
             if not playing.paused:
-                playing.run.output = json.loads(fork._encode(output))["output"]
+                playing.run.output = json.loads(fork.encode(output))["output"]
                 playing.run.status = "succeeded"
                 self._threads[thread] = saved["state"]
             if not (playing.paused and playing.decided):
