@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import repos
+from tests.support import packages, repos
 from tests.support.host import Graft, eventually
 from tests.support.models import KEY
 from tests.support.services import need
@@ -253,3 +253,27 @@ def test_nothing_outlives_a_killed_host(host, agent):
         eventually(lambda: not running(marker), seconds=3)
     finally:
         host.start()
+
+
+def test_a_subprocess_has_tmp_and_localhost(host, agent):
+    source = """
+        script = "echo kept > $TMPDIR/a; cp $TMPDIR/a /tmp/a && cat /tmp/a"
+        return socket.gethostbyname("localhost"), given["tmp"] and subprocess.getoutput(script)
+    """
+    has_tmp = host.environment["GRAFT_SANDBOX"] != "sandlock"
+    assert agent.output(program(source), payload={"tmp": has_tmp}) == [
+        "127.0.0.1",
+        has_tmp and "kept",
+    ]
+
+
+def test_a_dependency_is_built_inside(host):
+    setup = f"""
+import contextlib, setuptools
+with contextlib.suppress(OSError), open({str(host.home / "graft.db")!r}):
+    raise SystemExit("it read the home")
+setuptools.setup(name="old", py_modules=["old"])
+"""
+    name, archive = packages.source("old", "1", {"setup.py": setup, "old.py": "BUILT = True"})
+    files = {name: archive, "requirements.txt": f"./{name}"}
+    assert host.add(repos.agent("return old.BUILT", "import old") | files).output() is True
