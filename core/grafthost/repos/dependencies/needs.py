@@ -90,6 +90,10 @@ class Need:
         text = text.strip()
         if _UNNAMED.match(text) or (ARCHIVE.search(text) and not re.search(r"[@=<>]", text)):
             return cls._unnamed(text, place)
+        return cls._named(text, place)
+
+    @classmethod
+    def _named(cls, text: str, place: Place | None) -> "Need":
         try:
             found = Requirement(text)
         except InvalidRequirement as error:
@@ -108,7 +112,7 @@ class Need:
         location, semicolon, marker = text.partition(";")
         location, bracket, extras = location.strip().partition("[")
         egg = re.search(r"[#&]egg=([\w.-]+)", location)
-        named = cls.parse(f"unnamed{bracket}{extras}{semicolon}{marker}")
+        named = cls._named(f"path{bracket}{extras}{semicolon}{marker}", place)
         name = canonicalize_name(egg[1]) if egg else ""
         return replace(named, name=name, origin=_origin(location, place))
 
