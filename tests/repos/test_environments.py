@@ -182,7 +182,9 @@ def test_a_workspaces_lock_holds_until_it_is_stale(host, index):
     agent = Agent(host, remote, name)
     assert agent.output() == ["ours", "1.0", "1.0"]
     remote.commit({"members/bot/pyproject.toml": project("common", "gizmo==2.0")})
-    assert agent.output() == ["ours", "1.0", "2.0"]
+    run = agent.run()
+    assert run["output"] == ["ours", "1.0", "2.0"]
+    assert "uv.lock is out of date" in run["notes"][0]
     remote.commit({"members/bot/pyproject.toml": project("common", "gizmo==9")})
     explained = (
         "uv.lock is out of date: it has gizmo 1.0, but the project asks for gizmo==9; run `uv lock`"

@@ -19,6 +19,7 @@ from grafthost.repos.sources import Release, Source
 from grafthost.runtime.boxes import NO_PROVISIONS, Contents, Provisions
 from grafthost.runtime.launcher import Launcher
 from grafthost.runtime.sandboxes.base import Sandbox
+from grafthost.runtime.worker import Report as LoadReport
 from grafthost.runtime.workplaces import Confined
 from grafthost.settings import Limits
 
@@ -77,14 +78,13 @@ class Examiner:
         known_good: Sequence[str] = (),
         sandbox: Sandbox | None = None,
         provisions: Provisions = NO_PROVISIONS,
-    ) -> list[str]:
-        """Notes for the author, or `Broken`. The sandbox is by default the serving one."""
+    ) -> LoadReport:
+        """What loading showed, or `Broken`. The sandbox is by default the serving one."""
         sandbox = sandbox or await self._launcher.for_agents()
         workplace = Confined(self._launcher, sandbox)
         environment = await self._builder.environment(build, workplace, known_good=known_good)
-        contents = Contents(build.checkouts, environment, preload=True).given(provisions)
-        async with self._launcher.fresh(sandbox, contents) as worker:
-            return worker.notes
+        contents = Contents(build.checkouts, environment).given(provisions)
+        return await self._launcher.try_loading(sandbox, contents)
 
     async def test(
         self,

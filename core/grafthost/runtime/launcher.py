@@ -18,7 +18,7 @@ from grafthost.runtime import processes
 from grafthost.runtime.boxes import Box, Contents
 from grafthost.runtime.bytecode import compile_modules
 from grafthost.runtime.sandboxes.base import Sandbox
-from grafthost.runtime.worker import Worker
+from grafthost.runtime.worker import Report, Worker
 from grafthost.settings import Settings
 
 FOR_AGENTS = ("bubblewrap", "sandlock", "docker")
@@ -55,6 +55,35 @@ class Launcher:
 
     async def start(self, sandbox: Sandbox, contents: Contents) -> Worker:
         """A worker that is ready for jobs. Raises `Broken` if its agent does not load."""
+        worker, report = await self._launch(sandbox, contents)
+        if not report.forkable:  # so each run imports it
+            await worker.close()
+            worker, _ = await self._launch(sandbox, replace(contents, preload=False))
+        worker.notes = report.notes
+        if contents.environment and contents.preload:
+            self.background.start(compile_modules(contents.environment))
+        return worker
+
+    async def try_loading(self, sandbox: Sandbox, contents: Contents) -> Report:
+        worker, report = await self._launch(sandbox, replace(contents, preload=True))
+        await worker.close()
+        return report
+
+    @asynccontextmanager
+    async def fresh(self, sandbox: Sandbox, contents: Contents) -> AsyncIterator[Worker]:
+        """A worker that nothing else has touched, and of which nothing is left afterwards."""
+        worker = await self.start(sandbox, contents)
+        try:
+            yield worker
+        finally:
+            await worker.close()
+
+    async def close(self) -> None:
+        await self.background.finish()
+        await asyncio.gather(*(worker.close() for worker in self._workers))
+        self._let_go()
+
+    async def _launch(self, sandbox: Sandbox, contents: Contents) -> tuple[Worker, Report]:
         box = Box(self.boxes, self._cache)
         worker = Worker(sandbox, box, self._settings.limits)
         self._workers[worker] = box
@@ -70,28 +99,8 @@ class Launcher:
         except BaseException:
             await worker.close()
             raise
-        if not report.forkable:  # so each run imports it
-            await worker.close()
-            worker = await self.start(sandbox, replace(contents, preload=False))
-        worker.notes = report.notes
-        if contents.environment and contents.preload:
-            worker.notes = [*contents.environment.notes, *report.notes]
-            self.background.start(compile_modules(contents.environment))
-        return worker
-
-    @asynccontextmanager
-    async def fresh(self, sandbox: Sandbox, contents: Contents) -> AsyncIterator[Worker]:
-        """A worker that nothing else has touched, and of which nothing is left afterwards."""
-        worker = await self.start(sandbox, contents)
-        try:
-            yield worker
-        finally:
-            await worker.close()
-
-    async def close(self) -> None:
-        await self.background.finish()
-        await asyncio.gather(*(worker.close() for worker in self._workers))
-        self._let_go()
+        notes = [*(contents.environment.notes if contents.environment else ()), *report.notes]
+        return worker, report.model_copy(update={"notes": notes})
 
     async def _first_that_works(self, preference: Sequence[str]) -> Sandbox:
         chosen = self._settings.sandbox
