@@ -1,7 +1,8 @@
 """Loads an agent's newest commits, and keeps the ledger's view of its health up to date."""
 
+import asyncio
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import datetime
 
@@ -15,13 +16,18 @@ from grafthost.ledger import agents, runs
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.durable import Durable, Work
 from grafthost.ledger.tables import Agent, now
+from grafthost.needs import Needs
+from grafthost.provisions import provisions_for
 from grafthost.repair import records
-from grafthost.repos.builds import Builder
-from grafthost.repos.failures import Broken
+from grafthost.repos.builds import Build, Builder
+from grafthost.repos.failures import Broken, Failure
 from grafthost.repos.heads import Unreachable
 from grafthost.repos.sources import Pin, Release, Source
+from grafthost.runtime.boxes import Provisions
 from grafthost.runtime.pool import Loaded, Pool
 
+# How long an event waits for a release that has failed before. It may hang as it loads.
+SECOND_CHANCE_SECONDS = 0.1
 log = logging.getLogger(__name__)
 
 
@@ -40,11 +46,12 @@ class Health:
         self._builder = builder
         self._pool = pool
         self._promotions: Shared[None] = Shared()
+        self._failures: dict[str, tuple[Provisions, Failure]] = {}  # each agent's latest
 
     async def choose(self, agent: Agent) -> tuple[Loaded, str | None]:
         """What serves an event now, and if that is not the newest commit, why."""
         try:
-            return await self._load_newest(agent, now()), None
+            return await self._load_newest(agent, now(), hurried=bool(agent.last_good)), None
         except (Broken, Unavailable) as error:
             if isinstance(error, Unreachable):
                 with suppress(Broken, Unavailable):
@@ -82,24 +89,43 @@ class Health:
             except Unreachable as error:
                 stale.append(error.last_fetched)
             else:
-                return await self._pool.load(agent.id, build)
+                return await self._start(agent, build, hurried=bool(agent.last_good))
 
-    async def _load_newest(self, agent: Agent, seen_at: datetime) -> Loaded:
+    async def _load_newest(self, agent: Agent, seen_at: datetime, hurried: bool = False) -> Loaded:
         """Raises `Broken`, having started a repair, or `Unavailable`, which starts none."""
+        build = None
         try:
             build = await self._builder.assemble(source_of(agent))
-            loaded = await self._pool.load(agent.id, build)
+            loaded = await self._start(agent, build, hurried)
         except (Broken, Unavailable) as error:
-            await self._note(agent, seen_at, error)
+            await self._note(agent, seen_at, error, build)
             raise
         if not agent.proven:
             await self.promote(agent, seen_at, loaded.release, proven=False)
-        await self._note(agent, seen_at, loaded.release)
+        await self._note(agent, seen_at, loaded.release, build, loaded.worker.notes)
+        return loaded
+
+    async def _start(self, agent: Agent, build: Build, hurried: bool) -> Loaded:
+        provisions = provisions_for(agent)
+        given, failure = self._failures.get(agent.id, (None, None))
+        loading = self._pool.load(agent.id, build, provisions=provisions)
+        try:
+            if hurried and failure and (given, failure.pins) == (provisions, build.pins):
+                try:  # the pool goes on loading, for a later event
+                    loaded = await asyncio.wait_for(loading, SECOND_CHANCE_SECONDS)
+                except TimeoutError:
+                    raise Broken(failure) from None
+            else:
+                loaded = await loading
+        except Broken as error:
+            self._failures[agent.id] = provisions, error.failure
+            raise
+        self._failures.pop(agent.id, None)
         return loaded
 
     async def load(self, agent: Agent, release: Release) -> Loaded:
         build = await self._builder.as_pinned(release.pins)
-        return await self._pool.load(agent.id, build, release.packages)
+        return await self._pool.load(agent.id, build, release.packages, provisions_for(agent))
 
     async def promote(
         self, agent: Agent, seen_at: datetime, release: Release, proven: bool
@@ -113,9 +139,19 @@ class Health:
             await self._promotions.join((agent.id, release, proven), keep)
 
     async def _note(
-        self, agent: Agent, seen_at: datetime, found: Release | Broken | Unavailable
+        self,
+        agent: Agent,
+        seen_at: datetime,
+        found: Release | Broken | Unavailable,
+        build: Build | None,
+        notes: Sequence[str] = (),
     ) -> None:
         condition = _condition(agent, found)
+        # Also for a build that does not load, as a grant that it lacks may be why.
+        if build and (condition != agent.condition or not agent.needs):
+            needs = Needs.of(build, list(notes)).model_dump(mode="json")
+            if needs != agent.needs:
+                await self._ledger.write(agents.note_needs, agent.id, needs)
         if agent.registered and condition != agent.condition:
             if not isinstance(found, Release):
                 log.warning("%s: %s", agent.name, found)

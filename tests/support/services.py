@@ -41,6 +41,7 @@ def lacking(service):
         "bubblewrap": _bubblewrap,
         "sandlock": _sandlock,
         "postgresql": _postgres_programs,
+        "sshd": sshd,
     }
     try:
         probes[service]() if service in probes else _program(service)
@@ -72,6 +73,12 @@ def postgres():
             yield f"postgresql://graft@127.0.0.1:{port}/postgres"
         finally:
             run("pg_ctl", "--mode=immediate", "stop")
+
+
+def sshd():
+    if found := shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin"):
+        return found
+    raise Missing("sshd is not installed")
 
 
 def _program(name):

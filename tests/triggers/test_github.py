@@ -5,6 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from grafthost.errors import GraftError
+from grafthost.triggers.events import check_events
 from grafthost.triggers.github import GitHub, sign
 from tests.support import repos
 from tests.support.host import deliver, message
@@ -58,6 +60,12 @@ def test_pings_and_unwanted_events_start_nothing(graft, agent):
     assert ([answer.status_code for answer in answers], agent.listed("runs")) == ([202] * 3, [])
     assert deliver(graft, hook, ISSUE | {"action": "closed"}).json()["run"]
     assert deliver(graft, hook, {}, event="push").json()["run"]
+
+
+def test_a_misspelt_event_is_refused_and_a_new_one_is_not():
+    check_events(GitHub(), ["*", "issues.opened", "sub_issues", "merge_group"])
+    with pytest.raises(GraftError, match="did you mean 'issues'"):
+        check_events(GitHub(), ["isues.opened"])
 
 
 def test_a_bad_delivery_is_refused_with_its_cause(graft, agent):

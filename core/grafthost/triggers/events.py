@@ -1,9 +1,12 @@
 """What starts a run, and what a webhook source must do to make one."""
 
-from collections.abc import Mapping
+import difflib
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Protocol
 
 from pydantic import BaseModel
+
+from grafthost.errors import GraftError
 
 
 class Event(BaseModel):
@@ -26,3 +29,14 @@ class WebhookSource(Protocol):
 
     def receive(self, headers: Mapping[str, str], body: bytes, secret: str) -> Delivery:
         """Raises `Unauthorized`, before reading anything, unless the request proves the secret."""
+
+
+def check_events(source: WebhookSource, events: Iterable[str]) -> None:
+    """Refuse a near miss of a name in the source's optional `events`.
+
+    Other unknown names pass, because senders add new ones.
+    """
+    known = getattr(source, "events", ())
+    for kind in (name.partition(".")[0] for name in events):
+        if kind not in known and (near := difflib.get_close_matches(kind.lower(), known, 1, 0.86)):
+            raise GraftError(f"{source.name} has no event {kind!r}; did you mean {near[0]!r}?")

@@ -20,6 +20,13 @@ def sign(secret: str, body: bytes) -> str:
 
 class GitHub:
     name = "github"
+    events = (
+        *("check_run", "check_suite", "commit_comment", "create", "delete", "deployment"),
+        *("discussion", "discussion_comment", "issue_comment", "issues", "label", "milestone"),
+        *("pull_request", "pull_request_comment", "pull_request_review", "push", "release"),
+        *("pull_request_review_comment", "pull_request_review_thread", "repository", "status"),
+        *("workflow_dispatch", "workflow_job", "workflow_run"),
+    )
 
     def receive(self, headers: Mapping[str, str], body: bytes, secret: str) -> Delivery:
         signature = headers.get("x-hub-signature-256")
@@ -42,7 +49,7 @@ class GitHub:
         text, thread = _describe(payload)
         event = Event(source=self.name, type=kind, text=text, payload=payload, thread=thread)
         # The delivery's id is not signed, so it cannot tell a captured request from a new one.
-        topics = (kind, f"{kind}.{_at(payload, 'action')}")
+        topics = (kind, f"{kind}.{action}") if (action := _at(payload, "action")) else (kind,)
         return Delivery(event, signature, topics, _urls(payload) if kind == "push" else None)
 
 

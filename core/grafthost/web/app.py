@@ -58,8 +58,12 @@ async def receive_webhook(
     if delivery.pushed is not None:
         host.health.expect_push(agent, delivery.pushed)
         afterwards.add_task(host.health.prepare_push, agent, delivery.pushed)
-    if delivery.event is None or (hook.events and not {"*", *delivery.topics} & {*hook.events}):
+    if delivery.event is None:
         return {"run": None}
+    if hook.events and not {"*", *delivery.topics} & {*hook.events}:
+        kind = max(delivery.topics, key=len, default=delivery.event.type)
+        why = f"the hook takes {', '.join(hook.events)}, and this is {kind}"
+        return {"run": None, "skipped": why}
     run = await host.flow.submit(agent, delivery.event, f"{hook.id} {delivery.identity}")
     return {"run": run.id}
 

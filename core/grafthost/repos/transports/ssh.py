@@ -6,13 +6,15 @@ import os
 import re
 import shlex
 import shutil
+import socket
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 
-from dulwich.client import GitClient, SSHGitClient
+from dulwich.client import GitClient, TraditionalGitClient
 from dulwich.errors import GitProtocolError, HangupException
+from dulwich.protocol import Protocol
 
 from grafthost.errors import Unavailable
 from grafthost.repos import lfs
@@ -36,31 +38,50 @@ class SshRemote(Remote):
         self, pointers: Sequence[lfs.Pointer], endpoint: str | None = None
     ) -> Iterator[bytes]:
         """The server names an HTTP endpoint, and a pass for it."""
-        where = self.address
+        with self._session("git-lfs-authenticate", "download") as channel:
+            answer = channel.read(1 << 16)
+            if not answer:
+                raise HangupException()
+        with closing(Web(self._settings)) as web:
+            yield from lfs.download(web, lfs.read(lfs.Link, answer), pointers)
+
+    @contextmanager
+    def _client(self, pushing: bool) -> Iterator[GitClient]:
+        with self._session("git-receive-pack" if pushing else "git-upload-pack") as channel:
+            yield _Client(channel)
+
+    @contextmanager
+    def _session(self, program: str, *arguments: str) -> Iterator[Protocol]:
+        """Run a program on the server, through a socket, because a pipe cannot time out."""
+        where, seconds = self.address, self._settings.timeout_seconds
+        # Servers that only speak git want the path quoted just as git quotes it.
+        path = re.sub("^/~", "~", where.path).replace("'", r"'\''")
         command = [
             *self._command(),
             *(["-p", str(where.port)] if where.port else []),
             *(["-l", where.user] if where.user else []),
-            *("--", where.host, shlex.join(["git-lfs-authenticate", where.path, "download"])),
+            *("--", where.host, " ".join([program, f"'{path}'", *arguments])),
         ]
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-        if done.returncode:
-            said = self._quote(done.stderr.decode(errors="replace"))
-            raise Unavailable("lfs", f"{self.url} offers no LFS: {said}")
-        with closing(Web(self._settings)) as web:
-            yield from lfs.download(web, lfs.read(lfs.Link, done.stdout), pointers)
-
-    @contextmanager
-    def _client(self, pushing: bool) -> Iterator[GitClient]:
-        where, command = self.address, shlex.join(self._command())
-        if not shutil.which(program := shlex.split(command)[0]):
-            raise Unavailable("ssh", f"install {program} to reach {self.url}")
-        try:
-            yield SSHGitClient(where.host, where.port, where.user, ssh_command=command, quiet=True)
-        except GitProtocolError as error:
-            lines = error.stderr_lines if isinstance(error, HangupException) else None
-            said = b" ".join(lines).decode(errors="replace") if lines else str(error)
-            raise self._explain(said) from None
+        ours, theirs = socket.socketpair()
+        with ours, theirs, ours.makefile("rb") as incoming, tempfile.TemporaryFile() as complaints:
+            try:
+                ssh = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=complaints)
+            except FileNotFoundError:
+                raise Unavailable("ssh", f"install {command[0]} to reach {self.url}") from None
+            theirs.close()
+            ours.settimeout(seconds)
+            try:
+                yield Protocol(incoming.read, ours.sendall)  # type: ignore[arg-type]
+            except GitProtocolError as error:
+                if isinstance(error, HangupException):  # let it say why
+                    with suppress(subprocess.TimeoutExpired):
+                        ssh.wait(seconds)
+                complaints.seek(0)
+                said = complaints.read(1 << 16).decode(errors="replace")
+                raise self._explain(said or str(error)) from None
+            finally:
+                ssh.kill()
+                ssh.wait()
 
     def _command(self) -> list[str]:
         settings, seconds = self._settings, max(1, round(self._settings.timeout_seconds))
@@ -69,6 +90,8 @@ class SshRemote(Remote):
             "StrictHostKeyChecking": "yes",
             "ForwardAgent": "no",
             "ClearAllForwardings": "yes",
+            "RequestTTY": "no",
+            "SetEnv": "GIT_PROTOCOL=version=2",
             "ConnectTimeout": seconds,
             "ServerAliveInterval": seconds,
             "ServerAliveCountMax": 1,
@@ -101,6 +124,17 @@ class SshRemote(Remote):
         if _NOT_THERE.search(said):
             return Unavailable("not_found", f"there is no git repo at {self.url}: {said}")
         return Unavailable("git", f"cannot reach {self.url}: {said}")
+
+
+class _Client(TraditionalGitClient):
+    def __init__(self, channel: Protocol) -> None:
+        super().__init__(quiet=True)
+        self._channel = channel
+
+    def _connect(
+        self, cmd: bytes, path: str | bytes, protocol_version: int | None = None
+    ) -> tuple[Protocol, Callable[[], bool], None]:
+        return self._channel, lambda: False, None
 
 
 @functools.cache
