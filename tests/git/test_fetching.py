@@ -94,6 +94,14 @@ def test_a_shallow_checkout_can_be_a_remote(new_store, tmp_path):
     assert (new_store().tree(str(tmp_path / "shallow")) / "a").read_text() == "2"
 
 
+def test_a_partial_clone_that_lacks_a_file_says_so(new_store, tmp_path):
+    origin = Clone.of_bare(tmp_path / "origin.git")
+    origin.commit({"a": "1"})
+    run("git", "-C", origin.url, "config", "uploadpack.allowFilter", "true")
+    run("git", "clone", "--bare", "--filter=blob:none", f"file://{origin.url}", tmp_path / "part")
+    assert "if it is a partial clone" in new_store().refusal(str(tmp_path / "part"))
+
+
 def test_a_warm_ref_check_is_one_request_on_the_same_connection(new_store, server):
     store, remote = new_store(), server.repo({"a": "1"})
     store.pin(remote.url)

@@ -63,15 +63,16 @@ class SshRemote(Remote):
             *("--", where.host, " ".join([program, f"'{path}'", *arguments])),
         ]
         ours, theirs = socket.socketpair()
+        end = theirs.fileno()
         with ours, theirs, ours.makefile("rb") as incoming, tempfile.TemporaryFile() as complaints:
             try:
-                ssh = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=complaints)
+                ssh = subprocess.Popen(command, stdin=end, stdout=end, stderr=complaints)
             except FileNotFoundError:
                 raise Unavailable("ssh", f"install {command[0]} to reach {self.url}") from None
             theirs.close()
             ours.settimeout(seconds)
             try:
-                yield Protocol(incoming.read, ours.sendall)  # type: ignore[arg-type]
+                yield Protocol(incoming.read, ours.sendall)
             except GitProtocolError as error:
                 if isinstance(error, HangupException):  # let it say why
                     with suppress(subprocess.TimeoutExpired):
@@ -90,6 +91,7 @@ class SshRemote(Remote):
             "StrictHostKeyChecking": "yes",
             "ForwardAgent": "no",
             "ClearAllForwardings": "yes",
+            "LogLevel": "ERROR",  # a banner's warnings would read as a refusal
             "RequestTTY": "no",
             "SetEnv": "GIT_PROTOCOL=version=2",
             "ConnectTimeout": seconds,
