@@ -1,6 +1,5 @@
 """Loads an agent's newest commits, and keeps the ledger's view of its health up to date."""
 
-import asyncio
 import logging
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -20,14 +19,11 @@ from grafthost.needs import Needs
 from grafthost.provisions import provisions_for
 from grafthost.repair import records
 from grafthost.repos.builds import Build, Builder
-from grafthost.repos.failures import Broken, Failure
+from grafthost.repos.failures import Broken
 from grafthost.repos.heads import Unreachable
 from grafthost.repos.sources import Pin, Release, Source
-from grafthost.runtime.boxes import Provisions
 from grafthost.runtime.pool import Loaded, Pool
 
-# How long an event waits for a release that has failed before. It may hang as it loads.
-SECOND_CHANCE_SECONDS = 0.1
 log = logging.getLogger(__name__)
 
 
@@ -46,12 +42,11 @@ class Health:
         self._builder = builder
         self._pool = pool
         self._promotions: Shared[None] = Shared()
-        self._failures: dict[str, tuple[Provisions, Failure]] = {}  # each agent's latest
 
     async def choose(self, agent: Agent) -> tuple[Loaded, str | None]:
         """What serves an event now, and if that is not the newest commit, why."""
         try:
-            return await self._load_newest(agent, now(), hurried=bool(agent.last_good)), None
+            return await self._load_newest(agent, now()), None
         except (Broken, Unavailable) as error:
             if isinstance(error, Unreachable):
                 with suppress(Broken, Unavailable):
@@ -89,14 +84,14 @@ class Health:
             except Unreachable as error:
                 stale.append(error.last_fetched)
             else:
-                return await self._start(agent, build, hurried=bool(agent.last_good))
+                return await self._start(agent, build)
 
-    async def _load_newest(self, agent: Agent, seen_at: datetime, hurried: bool = False) -> Loaded:
+    async def _load_newest(self, agent: Agent, seen_at: datetime) -> Loaded:
         """Raises `Broken`, having started a repair, or `Unavailable`, which starts none."""
         build = None
         try:
             build = await self._builder.assemble(source_of(agent))
-            loaded = await self._start(agent, build, hurried)
+            loaded = await self._start(agent, build)
         except (Broken, Unavailable) as error:
             await self._note(agent, seen_at, error, build)
             raise
@@ -105,27 +100,12 @@ class Health:
         await self._note(agent, seen_at, loaded.release, build, loaded.worker.notes)
         return loaded
 
-    async def _start(self, agent: Agent, build: Build, hurried: bool) -> Loaded:
-        provisions = provisions_for(agent)
-        given, failure = self._failures.get(agent.id, (None, None))
-        loading = self._pool.load(agent.id, build, provisions=provisions)
-        try:
-            if hurried and failure and (given, failure.pins) == (provisions, build.pins):
-                try:  # the pool goes on loading, for a later event
-                    loaded = await asyncio.wait_for(loading, SECOND_CHANCE_SECONDS)
-                except TimeoutError:
-                    raise Broken(failure) from None
-            else:
-                loaded = await loading
-        except Broken as error:
-            self._failures[agent.id] = provisions, error.failure
-            raise
-        self._failures.pop(agent.id, None)
-        return loaded
+    async def _start(self, agent: Agent, build: Build, known_good: Sequence[str] = ()) -> Loaded:
+        return await self._pool.load(agent.id, build, known_good, provisions_for(agent))
 
     async def load(self, agent: Agent, release: Release) -> Loaded:
         build = await self._builder.as_pinned(release.pins)
-        return await self._pool.load(agent.id, build, release.packages, provisions_for(agent))
+        return await self._start(agent, build, release.packages)
 
     async def promote(
         self, agent: Agent, seen_at: datetime, release: Release, proven: bool

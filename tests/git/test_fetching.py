@@ -40,7 +40,10 @@ def test_a_first_fetch_takes_recent_history_and_a_patch_can_be_pushed_from_it(ne
     mirror.push("trunk", pin.commit, patch)
     with pytest.raises(BranchMoved):
         mirror.push("trunk", pin.commit, rival)
-    assert remote.head == patch
+    mirror.push("proposal", pin.commit, rival, create=True)
+    with pytest.raises(BranchMoved):
+        mirror.push("proposal", pin.commit, patch, create=True)
+    assert (remote.head, store.pin(remote.url, "proposal").commit) == (patch, rival)
     assert (mirror.descends_from(patch, pin.commit), mirror.descends_from(patch, rival)) == (
         True,
         False,

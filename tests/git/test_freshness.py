@@ -1,12 +1,7 @@
-"""Which commit serves: within a freshness window, in an outage, and while a push hangs."""
-
-import time
+"""Which commit serves: within a freshness window, and in an outage."""
 
 import pytest
 
-from grafthost.runtime import pool
-from grafthost.settings import Settings
-from grafthost.web.server import in_a_thread
 from tests.support import repos
 from tests.support.host import Agent, Graft, deliver, eventually
 
@@ -61,22 +56,3 @@ def test_the_last_fetched_commit_serves_through_an_outage_and_a_restart(host, se
         True,
         [],
     )
-
-
-def test_events_do_not_wait_again_for_a_commit_that_hangs_as_it_loads(tmp_path, monkeypatch):
-    monkeypatch.setattr(pool, "REMEMBER_FAILURE_SECONDS", 0)
-    graft, seconds = Graft(tmp_path), 5
-    with in_a_thread(graft.home, Settings(limits={"load_seconds": seconds})) as (graft.url, token):
-        graft.api = graft.client(token)
-        with graft.api:
-            remote = graft.remote(repos.agent())
-            remote.set_ref("refs/tags/live", remote.head)  # a tag, so that no repair is tried
-            agent = Agent(graft, remote, graft.post("agents", url=remote.url, ref="live")["name"])
-            assert agent.output() == "v1"
-            hanging = remote.commit(repos.agent(top="import time; time.sleep(9999)"))
-            remote.set_ref("refs/tags/live", hanging)
-            assert "does not load" in agent.run()["fallback"]
-            time.sleep(1.5)  # for the pool to forget, and so to try again
-            began = time.monotonic()
-            assert "does not load" in agent.run()["fallback"]
-            assert time.monotonic() - began < seconds / 2

@@ -39,19 +39,24 @@ class Access:
     def to(self, source: Source) -> Remote:
         return self._remote(source.url, source.named_by)
 
+    def is_trusted(self, url: str, named_by: str | None) -> bool:
+        """Did the operator choose this repo, by adding it or by listing it as shared?"""
+        address, shared = Address.of(url), map(Address.of, self._settings.shared)
+        return (
+            named_by is None
+            or address.is_same(Address.of(named_by))
+            or any(prefix.covers(address) for prefix in shared)
+        )
+
     def _connect(self, url: str, named_by: str | None) -> Remote:
         address, settings = Address.of(url), self._settings
         if address.scheme == "file":
             return LocalRemote(url)
-        if named_by is not None and not self._is_granted(address, Address.of(named_by)):
+        if named_by and not self.is_trusted(url, named_by):
             return self._as_a_stranger(url, Address.of(named_by))
         if address.is_http:
             return HttpRemote(url, Web(settings, Login(url, settings)))
         return SshRemote(url, settings) if address.scheme == "ssh" else DaemonRemote(url, settings)
-
-    def _is_granted(self, address: Address, namer: Address) -> bool:
-        shared = map(Address.of, self._settings.shared)
-        return address.is_same(namer) or any(prefix.covers(address) for prefix in shared)
 
     def _as_a_stranger(self, url: str, namer: Address) -> Remote:
         address = Address.of(url)

@@ -34,6 +34,10 @@ class Login:
             return f"the token in {self._variable}"
         return "what git's credential helper gave" if self._from_helper else None
 
+    @property
+    def token(self) -> str:
+        return self._pair().partition(":")[2]
+
     def headers(self) -> dict[str, str]:
         if self._variable and not self._pair():
             raise Unavailable(
@@ -49,8 +53,7 @@ class Login:
 
     def hide_in(self, text: str) -> str:
         """A server may repeat what it was sent."""
-        pair = self._pair()
-        for secret in filter(None, (_encode(pair), pair.partition(":")[2])):
+        for secret in filter(None, (_encode(self._pair()), self.token)):
             text = text.replace(secret, "***")
         return text
 

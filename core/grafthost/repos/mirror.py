@@ -60,11 +60,12 @@ class Mirror:
             Collector(repo, self._access, lfs_mb, self._source.path).collect(self._source, listing)
             return bool(listing.attached)
 
-    def push(self, branch: str, base: str, commit: str) -> None:
+    def push(self, branch: str, base: str, commit: str, *, create: bool = False) -> None:
         if not self.has(base):
             self.fetch(base)
         with self._open() as repo:
-            self._access.to(self._source).push(repo.object_store, branch, base, commit)
+            remote = self._access.to(self._source)
+            remote.push(repo.object_store, branch, base, commit, create=create)
 
     def has(self, commit: str) -> bool:
         with self._open() as repo:

@@ -96,12 +96,16 @@ class Remote(ABC):
         self._download(objects, every_tip, Held(), None)
         return set()
 
-    def push(self, objects: DiskObjectStore, branch: str, base: str, commit: str) -> None:
-        """Move the branch from `base` to `commit`, and from nowhere else."""
+    def push(
+        self, objects: DiskObjectStore, branch: str, base: str, commit: str, *, create: bool = False
+    ) -> None:
+        """Move the branch to `commit` from `base`, or with `create` from nothing, and no other."""
         ref, old, new = Ref(os.fsencode(BRANCH + branch)), object_id(base), object_id(commit)
 
         def swap(refs: dict[Ref, ObjectID]) -> dict[Ref, ObjectID]:
-            if refs.get(ref) not in (old, new):
+            if create and refs.get(ref, new) != new:
+                raise BranchMoved(f"{self.url} already has another branch named {branch}")
+            if not create and refs.get(ref) not in (old, new):
                 raise BranchMoved(
                     f"{branch} has moved on from {base[:10]} since the patch was staged"
                 )

@@ -37,6 +37,10 @@ class GitStore:
         """Make the next event check the refs of these repos and of their skills."""
         self._heads.expire(urls)
 
+    def is_trusted(self, source: Source) -> bool:
+        """May the operator's credentials be used for it?"""
+        return self._access.is_trusted(source.url, source.named_by)
+
     async def why_no_push(self, pin: Pin) -> str | None:
         """None if the remote would let Graft begin a push. Nothing is changed there."""
         if pin.source.ref == UNCOMMITTED:
