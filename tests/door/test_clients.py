@@ -373,3 +373,19 @@ def test_a_replay_gets_the_same_answers_and_ids_from_the_journal(agent, provider
     assert waiting["status"] == "waiting", waiting["error"]
     before, after = agent.resume(waiting)["output"]
     assert (after, len(provider.requests)) == (before, 5)
+
+
+@each_way
+def test_answers_fit_the_clients_own_types(agent, provider, stream):
+    provider.play(call("weather", city="Oslo") | {"content": "So.", "reasoning_content": "Hmm."})
+    code = """
+        strict = {"_strict_response_validation": True}
+        thinking = {"type": "enabled", "budget_tokens": 1024}
+        answers = [
+            openai.OpenAI(**strict).responses.create(model="fast", input="hi", reasoning={"summary": "auto"}, stream=stream),
+            anthropic.Anthropic(**strict).messages.create(model="fast", messages=HI, max_tokens=2000, thinking=thinking, stream=stream),
+        ]
+        return [list(each)[-1].type if stream else each.usage.input_tokens for each in answers]
+    """
+    ends = ["response.completed", "message_stop"] if stream else [11, 11]
+    assert output(agent, code, stream) == ends

@@ -67,6 +67,12 @@ def test_a_call_is_journalled_with_tokens_and_cost(chatter, provider, stream):
     assert provider.requests[0]["authorization"] == f"Bearer {KEY}"
 
 
+def test_a_replay_emits_a_streamed_answer_again(host, provider):
+    agent = host.add(repos.agent("host.ask('hi', stream=True)\nreturn host.approve('Go on?')"))
+    run = agent.resume(agent.run())
+    assert (run["emitted"], len(provider.requests)) == ("balanced-model heard: hi", 1)
+
+
 def test_an_unpriced_model_is_not_free(chatter, provider):
     usage = chatter.run(payload={"model": "fast"})["usage"]
     assert (usage["input_tokens"], usage["cost_usd"], usage["cost_source"]) == (11, None, "unknown")

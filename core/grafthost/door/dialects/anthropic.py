@@ -95,7 +95,8 @@ def _end(answer: Answer) -> Json:
 
 def _usage(answer: Answer) -> Json:
     return {
-        "input_tokens": answer.input_tokens - answer.cached_tokens,
+        "input_tokens": answer.input_tokens - answer.cached_tokens - answer.cache_writes,
+        "cache_creation_input_tokens": answer.cache_writes,
         "cache_read_input_tokens": answer.cached_tokens,
         "output_tokens": answer.output_tokens,
     }

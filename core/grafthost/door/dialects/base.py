@@ -70,6 +70,7 @@ class Answer:
         self.input_tokens: int = usage["prompt_tokens"]
         self.output_tokens: int = usage["completion_tokens"]
         self.cached_tokens = _detail(usage, "prompt_tokens_details", "cached_tokens")
+        self.cache_writes = _detail(usage, "prompt_tokens_details", "cache_write_tokens")
         self.reasoning_tokens = _detail(usage, "completion_tokens_details", "reasoning_tokens")
 
 

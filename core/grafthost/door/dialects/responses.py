@@ -93,7 +93,10 @@ class Responses(Dialect):
             "output": output,
             "usage": {
                 "input_tokens": answer.input_tokens,
-                "input_tokens_details": {"cached_tokens": answer.cached_tokens},
+                "input_tokens_details": {
+                    "cached_tokens": answer.cached_tokens,
+                    "cache_write_tokens": answer.cache_writes,
+                },
                 "output_tokens": answer.output_tokens,
                 "output_tokens_details": {"reasoning_tokens": answer.reasoning_tokens},
                 "total_tokens": answer.input_tokens + answer.output_tokens,
