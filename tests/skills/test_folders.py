@@ -130,6 +130,13 @@ def test_valid_yaml_is_read_as_yaml(description, style):
     assert document.description == " ".join(description.split())
 
 
+@pytest.mark.parametrize(
+    ("written", "read"), [("Fixes #12 too", "Fixes #12 too"), ("Sorts # old", "Sorts")]
+)
+def test_a_hash_starts_a_comment_only_before_a_space(written, read):
+    assert documents.parse(f"---\ndescription: {written}\n---\n").description == read
+
+
 @given(st.lists(st.sampled_from(["---\n", "name:", "description: ", *"\n\t \"'[]{}&*!|>#:-a\0"])))
 def test_no_text_makes_the_parser_fail(pieces):
     assert "\n" not in documents.parse("---\n" + "".join(pieces)).description
