@@ -144,9 +144,7 @@ class Forges:
                 break
         else:
             raise NoForge(f"no `[[forges]]` table names the server of {source.url}")
-        if source.named_by and not self._git._access._is_granted(
-            address, Address.of(source.named_by)
-        ):
+        if not self._git.is_trusted(source):
             raise NoForge(ONLY_IF_SHARED)
         web_url = source.url if address.is_http else f"{settings.url}/{'/'.join(path)}.git"
         login = Login(web_url, self._git_settings)

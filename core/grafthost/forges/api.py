@@ -86,7 +86,7 @@ class Api:
         if not (signed := self._login.headers()):
             raise Unavailable("credentials", f"{self._host} needs a token: set `git.tokens`")
         if self._bearer:
-            token = self._login._pair().partition(":")[2]
+            token = self._login.token
             if not (token.isascii() and token.isprintable()):
                 raise Unavailable("credentials", f"{self._login.name} cannot be sent in a header")
             signed = {"authorization": f"Bearer {token}"}

@@ -85,7 +85,7 @@ async def _propose(git: GitStore, forge: Forge, patch: Patch, request: PullReque
         raise BranchMoved(
             f"{request.target} has moved on from {patch.base[:10]} since the patch was staged"
         )
-    await _push(git, patch, request.head)
+    await _push(git, patch, request.head, create=True)
     try:
         return await forge.open(request)
     except Unavailable as error:
@@ -96,10 +96,10 @@ async def _propose(git: GitStore, forge: Forge, patch: Patch, request: PullReque
         raise Unavailable(error.kind, message) from None
 
 
-async def _push(git: GitStore, patch: Patch, branch: str) -> None:
+async def _push(git: GitStore, patch: Patch, branch: str, *, create: bool = False) -> None:
     mirror = await git.mirror_with(patch.pin)
     try:
-        await off_the_loop(mirror.push, branch, patch.base, patch.commit)
+        await off_the_loop(lambda: mirror.push(branch, patch.base, patch.commit, create=create))
     except BranchMoved:
         # A host that died just after pushing finds the branch moved, by that very push and more.
         head = await _head(git, patch, branch)
