@@ -1,6 +1,7 @@
 """Repos as teams have them get the packages that they ask for, and nothing else."""
 
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -331,3 +332,25 @@ def test_a_test_dependency_that_cannot_be_installed_stops_only_the_tests(host):
     printed = host.cli("check", agent.remote.url, expect=1).stdout
     assert "It loads" in printed
     assert "could not run" in printed
+
+
+def test_an_example_in_a_subfolder_takes_the_requirements_above_it(host):
+    files = {
+        "requirements.txt": "gizmo==1.0",
+        "examples/one/bot.py": reporting("gizmo"),
+    }
+    assert host.add(files, path="examples/one", entry="bot").output() == ["1.0"]
+
+
+def test_last_good_keeps_its_packages_when_the_newest_break_it(tmp_path):
+    with Index() as index, host_with(tmp_path, index) as graft:
+        index.publish(wheel("drifting", "1.0"))
+        top = "import drifting\nassert drifting.VERSION == '1.0'"
+        agent = graft.add(repos.agent(top=top, dependencies=["drifting"]))
+        assert agent.output() == "v1"
+        graft.stop()
+        shutil.rmtree(graft.home / "cache/environments")
+        index.publish(wheel("drifting", "2.0"))
+        graft.start()
+        run = agent.run()
+        assert (run["output"], "AssertionError" in run["fallback"]) == ("v1", True)

@@ -1,8 +1,8 @@
 """Sees for itself, in a fresh sandbox, whether code loads and how its tests do."""
 
 import asyncio
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any
 from xml.etree.ElementTree import ParseError
@@ -14,12 +14,14 @@ from grafthost.evidence.reports import Report, is_test_file, read_junit
 from grafthost.formats import read_text
 from grafthost.repos import manifest
 from grafthost.repos.builds import Build, Builder, Checkout
+from grafthost.repos.environments import Environment
 from grafthost.repos.failures import Broken, Failure
 from grafthost.repos.sources import Release, Source
 from grafthost.runtime.boxes import NO_PROVISIONS, Contents, Provisions
 from grafthost.runtime.launcher import Launcher
 from grafthost.runtime.sandboxes.base import Sandbox
 from grafthost.runtime.worker import Report as LoadReport
+from grafthost.runtime.worker import Worker
 from grafthost.runtime.workplaces import Confined
 from grafthost.settings import Limits
 
@@ -72,6 +74,13 @@ class Examiner:
         self._launcher = launcher
         self._limits = limits
 
+    async def environment(
+        self, build: Build, known_good: Sequence[str] = (), sandbox: Sandbox | None = None
+    ) -> Environment:
+        """Here and below, the sandbox is by default the serving one."""
+        workplace = Confined(self._launcher, sandbox or await self._launcher.for_agents())
+        return await self._builder.environment(build, workplace, known_good=known_good)
+
     async def load(
         self,
         build: Build,
@@ -79,12 +88,24 @@ class Examiner:
         sandbox: Sandbox | None = None,
         provisions: Provisions = NO_PROVISIONS,
     ) -> LoadReport:
-        """What loading showed, or `Broken`. The sandbox is by default the serving one."""
-        sandbox = sandbox or await self._launcher.for_agents()
-        workplace = Confined(self._launcher, sandbox)
-        environment = await self._builder.environment(build, workplace, known_good=known_good)
-        contents = Contents(build.checkouts, environment).given(provisions)
-        return await self._launcher.try_loading(sandbox, contents)
+        """What loading showed. Raises `Broken` unless the build loads."""
+        return await self._launcher.try_loading(
+            *await self._to_load(build, known_good, sandbox, provisions)
+        )
+
+    @asynccontextmanager
+    async def loaded(
+        self,
+        build: Build,
+        known_good: Sequence[str] = (),
+        sandbox: Sandbox | None = None,
+        provisions: Provisions = NO_PROVISIONS,
+    ) -> AsyncIterator[Worker]:
+        """A fresh worker that is ready to run the build."""
+        async with self._launcher.fresh(
+            *await self._to_load(build, known_good, sandbox, provisions)
+        ) as worker:
+            yield worker
 
     async def test(
         self,
@@ -174,6 +195,17 @@ class Examiner:
             worse = own.regressions(report, written)
             evidence.objections += [f"as the patch changes the tests, {each}" for each in worse]
         return evidence
+
+    async def _to_load(
+        self,
+        build: Build,
+        known_good: Sequence[str],
+        sandbox: Sandbox | None,
+        provisions: Provisions,
+    ) -> tuple[Sandbox, Contents]:
+        sandbox = sandbox or await self._launcher.for_agents()
+        environment = await self.environment(build, known_good, sandbox)
+        return sandbox, Contents(build.checkouts, environment, preload=True).given(provisions)
 
 
 def _read_results(output: Any) -> dict[str, Any]:

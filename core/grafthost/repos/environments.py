@@ -12,6 +12,7 @@ from grafthost.concurrency import Shared
 from grafthost.errors import Unavailable
 from grafthost.folders import build_once, digest, touch
 from grafthost.formats import read_toml
+from grafthost.repos.checkouts import Checkout
 from grafthost.repos.dependencies.layout import Importable
 from grafthost.repos.dependencies.needs import Need, Unsatisfiable
 from grafthost.repos.supply import installer
@@ -62,6 +63,20 @@ class Environment:
     def packages(self) -> tuple[str, ...]:
         return tuple((self.folder / "packages.txt").read_text().split())
 
+    def import_path(self, checkouts: Sequence[Checkout]) -> list[Path]:
+        """The folders from which the agent imports, as the host sees them."""
+        roots = [
+            checkout.tree / root
+            for checkout in checkouts
+            for project in self.importable[checkout.name]
+            for root in project.roots
+        ]
+        return [*roots, _site_packages(self.folder, self.runtime)]
+
+    def strays_from(self, versions: Sequence[str]) -> bool:
+        names = {each.partition("==")[0] for each in versions}
+        return any(each.partition("==")[0] in names for each in {*self.packages} - {*versions})
+
 
 class Environments:
     def __init__(self, cache: Path, settings: PackageSettings) -> None:
@@ -73,15 +88,22 @@ class Environments:
     async def provide(
         self, order: Order, known_good: Sequence[str] = (), built: Mapping[str, Path] | None = None
     ) -> Environment:
-        """If it has to be made, prefer the `known_good` versions, and offer the `built` wheels."""
+        """It keeps to the `known_good` versions where it can, and may use the `built` wheels."""
         indexes = [(index.url, index.default) for index in self.settings.indexes]
         wheels = sorted(map(str, order.wheels))
         key = digest(vars(order.runtime), order.files(), order.preferred, wheels, indexes)
         folder = self.cache / "environments" / key[:32]
+        # The usual one may have been lost, and made again from newer packages.
+        if (
+            known_good
+            and touch(folder)
+            and Environment(folder, order.runtime).strays_from(known_good)
+        ):
+            folder = folder.with_name(digest(key, known_good)[:32])
 
         def build(aside: Path) -> None:
             try:
-                self._install(aside, order, order.preferred or known_good, built or {})
+                self._install(aside, order, known_good or order.preferred, built or {})
             except Unsatisfiable as error:
                 if "not found in the package registry" in str(error):
                     self._check_index(aside, order.runtime)
@@ -131,7 +153,7 @@ class Environments:
 
         # Installed with --target and made a venv afterwards: uv starts a venv's own Python, which
         # would run the packages' .pth files on the host.
-        packages = folder / "lib" / f"python{order.runtime.minor}" / "site-packages"
+        packages = _site_packages(folder, order.runtime)
         options = _write(folder, order, built)
         options += [f"--find-links={wheel.parent}" for wheel in built.values()]
         if preferred:  # uv keeps what it can of the file that it is about to replace
@@ -149,6 +171,10 @@ class Environments:
         pins = sorted(f"{each.name}=={each.version}" for each in installed)
         (folder / "packages.txt").write_text("\n".join(pins))
         _make_venv(folder, packages, order.runtime)
+
+
+def _site_packages(folder: Path, runtime: Runtime) -> Path:
+    return folder / "lib" / f"python{runtime.minor}" / "site-packages"
 
 
 def _write(folder: Path, order: Order, built: Iterable[str]) -> list[str]:

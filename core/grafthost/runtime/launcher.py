@@ -65,7 +65,7 @@ class Launcher:
         return worker
 
     async def try_loading(self, sandbox: Sandbox, contents: Contents) -> Report:
-        worker, report = await self._launch(sandbox, replace(contents, preload=True))
+        worker, report = await self._launch(sandbox, contents)
         await worker.close()
         return report
 

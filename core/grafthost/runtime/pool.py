@@ -28,7 +28,7 @@ FORGET_FAILURE_SECONDS = 86_400
 WEIGH_SECONDS = 5
 # Long enough for a worker to get from `load` to `run`.
 HANDOVER_SECONDS = 5
-Key = tuple[str, tuple[Pin, ...], Provisions]
+Key = tuple[str, tuple[Pin, ...], Provisions, tuple[str, ...]]
 
 
 @dataclass
@@ -66,7 +66,11 @@ class Pool:
         known_good: Sequence[str] = (),
         provisions: Provisions = NO_PROVISIONS,
     ) -> Loaded:
-        key = (agent_id, build.pins, provisions)
+        key: Key = (agent_id, build.pins, provisions, ())
+        usual = self._warm.get(key)
+        # The same commits may load with the packages that they once had, and not with the newest.
+        if known_good and not (usual and usual.release.packages == tuple(known_good)):
+            key = (agent_id, build.pins, provisions, tuple(known_good))
         if key in self._failures:
             failure, failed_at = self._failures[key]
             # No event waits for the answer: the import may hang again.
@@ -115,13 +119,15 @@ class Pool:
         return {key for key, _ in idle[:excess]}
 
     async def _start(self, key: Key, build: Build, known_good: Sequence[str]) -> Loaded:
-        agent_id, _, provisions = key
+        agent_id, _, provisions, _ = key
         sandbox = await self._launcher.for_agents()
         data_dir = self._data / agent_id
         data_dir.mkdir(parents=True, exist_ok=True)
+        packages: tuple[str, ...] = ()
         try:
             workplace = Confined(self._launcher, sandbox)
             environment = await self._builder.environment(build, workplace, known_good=known_good)
+            packages = environment.packages
             contents = Contents(
                 build.checkouts,
                 environment,
@@ -131,10 +137,11 @@ class Pool:
             )
             worker = await self._launcher.start(sandbox, contents.given(provisions))
         except Broken as error:
+            error.failure.packages = packages
             self._failures[key] = error.failure, time.monotonic()
             raise
         worker.prefork()
-        release = Release(pins=build.pins, packages=environment.packages)
+        release = Release(pins=build.pins, packages=packages)
         self._warm[key] = Loaded(build, release, worker)
         self._failures.pop(key, None)
         return self._warm[key]

@@ -90,6 +90,13 @@ def read(place: Place, testing: bool = False) -> Declared:
     return declared
 
 
+def nearest(place: Place) -> Place:
+    """A folder that declares nothing, such as one example of many, belongs to the project above."""
+    names = (FILE, _REQUIREMENTS, "setup.py", "setup.cfg")
+    found = (each for each in place.and_above() for name in names if each.path(name).is_file())
+    return next(found, place)
+
+
 def _from_pyproject(document: _Document, place: Place, testing: bool) -> Declared:
     project, workspace = document.project, Workspace.around(place)
     declared = document.tool.poetry.read(place, testing)

@@ -10,7 +10,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from grafthost.errors import GraftError, Unavailable
 from grafthost.repos.checkouts import Build, Checkout
 from grafthost.repos.dependencies import locks, projects
-from grafthost.repos.dependencies.needs import Need, Unsatisfiable
+from grafthost.repos.dependencies.needs import Declared, Need, Place, Unsatisfiable
 from grafthost.repos.environments import Environment, Environments, Order
 from grafthost.repos.store import GitStore
 from grafthost.repos.supply.gathering import Gathering, Owner
@@ -41,8 +41,10 @@ class Supplier:
         self, build: Build, testing: Checkout | None, known_good: Sequence[str]
     ) -> Environment:
         # A skill is a library here, so only the agent's lock counts.
-        lock = await asyncio.to_thread(locks.find, build.checkouts[0].place)
-        owners, python = [], _python(lock.python)
+        home = _home(build.checkouts[0])
+        lock = await asyncio.to_thread(locks.find, home)
+        locked = await asyncio.to_thread(projects.read, home)
+        owners, python = [], _python(lock.python) & _python(locked.python)
         for self._blamed, each in enumerate(build.checkouts):
             declared = await asyncio.to_thread(projects.read, each.place, each is testing)
             owners.append(Owner(each.name, each.pin.source, each.place, declared))
@@ -58,7 +60,7 @@ class Supplier:
         finally:
             self._blamed = owners.index(gathering.at_work or owners[0])
 
-        order, stale = _locked(await asyncio.to_thread(gathering.order), lock, owners[0])
+        order, stale = _locked(await asyncio.to_thread(gathering.order), lock, locked)
         try:
             environment = await maker.fill(order, known_good)
         except Unsatisfiable as error:
@@ -71,11 +73,11 @@ class Supplier:
         return replace(environment, importable=importable, notes=[stale] if stale else [])
 
 
-def _locked(order: Order, lock: locks.Lock, agent: Owner) -> tuple[Order, str]:
+def _locked(order: Order, lock: locks.Lock, project: Declared) -> tuple[Order, str]:
     """The order held to the lock, or if that is stale, kept near it; and then why it is."""
     markers = order.runtime.markers
     exempt = {*order.provided, *(need.name for need in order.overrides)}
-    asked = [need for need in agent.declared.wants("", markers) if need.name not in exempt]
+    asked = [need for need in project.wants("", markers) if need.name not in exempt]
     pins = [pin for pin in lock.versions(markers).values() if pin.name not in order.provided]
     if stale := lock.staleness([need for need in asked if need.origin is None], markers):
         return replace(order, preferred=sorted(map(str, pins))), stale
@@ -86,7 +88,13 @@ def _implied(checkout: Checkout) -> list[Need]:
     place, convention = checkout.place, checkout.manifest.convention
     named = [Need.parse(text, place) for text in checkout.manifest.implied_dependencies]
     folders = convention.folders if convention else []
-    return [*named, *(Need("", origin=place.path(folder)) for folder in folders)]
+    paths = [_home(checkout).folder, *map(place.path, folders)]
+    return [*named, *(Need("", origin=path) for path in paths)]
+
+
+def _home(checkout: Checkout) -> Place:
+    """The project that the checkout is part of. One written for Graft is its own."""
+    return projects.nearest(checkout.place) if checkout.manifest.entry else checkout.place
 
 
 def _python(text: str) -> SpecifierSet:
