@@ -8,6 +8,7 @@ from graft_worker.plan import Plan
 
 MAX_MESSAGE = 2_000
 MAX_TRACEBACK = 12_000
+_PLUMBING = ("asyncio", "importlib", "importlib_metadata", "pluggy")
 _WORKER = str(Path(__file__).parent)
 
 
@@ -56,7 +57,7 @@ def _traceback(error: BaseException) -> str:
         frame
         for frame in summary.stack
         if not frame.filename.startswith((_WORKER, "<frozen"))
-        and Path(frame.filename).parent.name not in ("pluggy", "importlib", "importlib_metadata")
+        and Path(frame.filename).parent.name not in _PLUMBING
     ]
     return "".join(summary.format())
 

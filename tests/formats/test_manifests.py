@@ -21,7 +21,7 @@ CONFIG = {
     "tool_scope": None,
     "model_tier": "tier-powerful",
     "execution_budget": {"max_runtime_seconds": 60, "max_llm_calls": 5, "max_tool_calls": 9},
-    "integrations": ["clickup", "anthropic"],
+    "integrations": ["ClickUp ", "anthropic"],
     "optional_integrations": ["octoprint"],
     "skill_repos": ["skill-gtd", "others/skill-crm@v2"],
     "mcp_servers": {

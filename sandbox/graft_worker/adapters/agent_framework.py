@@ -79,7 +79,10 @@ class WorkflowAdapter(Adapter):
         if request.response_type is str:
             return turn.ask(request.data)
         shape = Shape(request.response_type, "the answer", self.plan)
-        return shape.build(turn.ask_for_json(request.data))
+        if len(shape.fields) == 1:
+            return shape.build(dict.fromkeys(shape.fields, turn.ask_for_json(request.data)))
+        asked = {"request": request.data, "answer_with_the_keys": list(shape.fields)}
+        return shape.build(turn.ask_for_json(asked if shape.fields else request.data))
 
 
 class _Budget(framework.FunctionMiddleware):  # type: ignore[misc]

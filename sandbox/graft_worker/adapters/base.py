@@ -94,7 +94,7 @@ class Turn:
         """A person's answer to a framework's request, which may be any value."""
         if not isinstance(request, str):
             request = json.dumps(plain(request), ensure_ascii=False, indent=2)
-        return self.host.question(request)
+        return self.host.question(request or "The agent has paused. What should it be told?")
 
     def ask_for_json(self, request: Any) -> Any:
         """As `ask`, but `true`, `false`, an object or a list is read as JSON."""

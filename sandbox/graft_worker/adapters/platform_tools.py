@@ -15,11 +15,13 @@ def platform_tools(host: Host, agents: list[str]) -> list[Callable[..., Any]]:
 
     def ask_user(question: str) -> str:
         """Ask a person a question, and wait for the answer."""
+        if not question.strip():
+            raise ValueError("the question is empty")
         return host.question(question)
 
     def ask_questions(questions: list[str]) -> str:
         """Ask a person several questions at once, and wait for the answer."""
-        return host.question("\n".join(questions))
+        return ask_user("\n".join(questions))
 
     def save_note(note: str) -> str:
         """Keep a note for later conversations."""

@@ -67,7 +67,7 @@ class Shape:
             return self.kind(**values or {})
         except ValidationError as error:
             faults = "; ".join(
-                f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()
+                f"{'.'.join(map(str, e['loc'])) or 'value'}: {e['msg']}" for e in error.errors()
             )
             raise Failure(f"the event does not fit {self.label}: {faults}") from None
 

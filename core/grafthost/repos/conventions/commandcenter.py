@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, AliasChoices, Field, PositiveFloat, PositiveInt
+from pydantic import AliasChoices, Field, PositiveFloat, PositiveInt, StringConstraints
 
 from grafthost.formats import suggest, validate
 from grafthost.repos.conventions.base import (
@@ -23,6 +23,7 @@ from grafthost.repos.sources import Source
 
 FILE, CODE = "config.json", "agents.py"
 _PINNED_FRAMEWORK = re.compile(r"^[^#\n]*agent.framework(.core)? *[=<~]", re.MULTILINE)
+Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
 
 
 class Budget(Foreign):
@@ -50,10 +51,10 @@ class Trigger(Foreign):
 
 
 class Config(Foreign):
-    model_tier: Annotated[str, AfterValidator(lambda tier: tier.removeprefix("tier-"))] = ""
+    model_tier: Name = ""
     execution_budget: Budget = Budget()
-    integrations: list[str] = Field([], max_length=64)
-    optional_integrations: list[str] = Field([], max_length=64)
+    integrations: list[Name] = Field([], max_length=64)
+    optional_integrations: list[Name] = Field([], max_length=64)
     tool_scope: list[str] | None = None
     own_tool_scope: list[str] | None = None
     skill_repos: list[str] = []
@@ -73,7 +74,7 @@ def read(root: Path, source: Source) -> Convention | None:
     servers = _servers(config, notes)
     triggers = _triggers(config, notes)
     options = {
-        "model": config.model_tier or None,
+        "model": config.model_tier.removeprefix("tier-") or None,
         "timeout": config.execution_budget.max_runtime_seconds,
         "model_calls": config.execution_budget.max_llm_calls,
         "tool_calls": config.execution_budget.max_tool_calls,
