@@ -354,3 +354,13 @@ def test_last_good_keeps_its_packages_when_the_newest_break_it(tmp_path):
         graft.start()
         run = agent.run()
         assert (run["output"], "AssertionError" in run["fallback"]) == ("v1", True)
+
+
+def test_two_repos_of_skill_folders_may_have_one_name(host):
+    urls = []
+    for name in ("one", "two"):
+        text = f"---\nname: {name}\ndescription: Does {name}.\n---\nSteps."
+        urls.append(
+            f"git+file://{host.remote({f'skills/{name}/SKILL.md': text}).url}#subdirectory=skills"
+        )
+    assert host.add(repos.agent(skills=urls)).output() == "v1"

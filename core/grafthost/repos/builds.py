@@ -3,6 +3,7 @@
 import asyncio
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from grafthost.errors import GraftError, Unavailable
@@ -41,9 +42,11 @@ class Builder:
                 raise
             raise broken("manifest", f"a skill is not there: {error}", head, [head]) from None
         pins = [head, *skills]
-        build = Build(
-            (agent, *[await self._check_out(skill, pins, is_skill=True) for skill in skills])
-        )
+        checkouts = [agent]
+        for skill in skills:
+            found = await self._check_out(skill, pins, is_skill=True)
+            checkouts.append(_named_apart(found, checkouts))
+        build = Build(tuple(checkouts))
         names = [checkout.name for checkout in build.checkouts]
         if twice := next((name for name in names if names.count(name) > 1), None):
             raise build.broken("manifest", f"two of the agent and its skills are named {twice}")
@@ -80,6 +83,15 @@ def _read_checkout(pin: Pin, tree: Path, is_skill: bool) -> Checkout:
     if not root.is_dir():
         raise GraftError(f"there is no folder {pin.source.path!r}")
     return Checkout(pin, tree, manifest.read(root, pin.source, is_skill), is_skill)
+
+
+def _named_apart(skill: Checkout, earlier: Sequence[Checkout]) -> Checkout:
+    """Many repos of Agent Skills are called `skills`, and only a Python package needs its name."""
+    project = skill.manifest.project
+    if project.entry_points or all(each.name != skill.name for each in earlier):
+        return skill
+    renamed = project.model_copy(update={"name": f"{skill.name}-{len(earlier)}"})
+    return replace(skill, manifest=skill.manifest.model_copy(update={"project": renamed}))
 
 
 def _skills(agent: Checkout) -> list[Source]:

@@ -15,7 +15,7 @@ from typing import Any, Self
 
 from grafthost import paths
 from grafthost.folders import build_once, digest, held
-from grafthost.repos.builds import Checkout
+from grafthost.repos.checkouts import Checkout
 from grafthost.repos.dependencies.layout import Importable, import_roots
 from grafthost.repos.environments import Environment
 from grafthost.repos.supply.pythons import Runtime

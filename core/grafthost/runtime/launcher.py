@@ -12,7 +12,7 @@ from typing import cast, get_args
 from grafthost.concurrency import Background, Shared
 from grafthost.errors import GraftError, Unavailable
 from grafthost.formats import suggest
-from grafthost.repos.builds import Build
+from grafthost.repos.checkouts import Build
 from grafthost.repos.failures import Kind
 from grafthost.runtime import processes
 from grafthost.runtime.boxes import Box, Contents
