@@ -69,7 +69,8 @@ class Health:
     async def prepare_push(self, agent: Agent, urls: Collection[str]) -> None:
         """Load the new commit before an event needs it, for each agent that uses the repo."""
         repos = {Address.of(url).repo for url in urls}
-        for each in await self._ledger.read(agents.listed):
+        listed = await self._ledger.read(agents.listed)
+        for each in sorted(listed, key=lambda each: each.id != agent.id):
             skills = [pin.source.url for pin in good.pins] if (good := last_good(each)) else []
             if each.id == agent.id or repos & {Address.of(url).repo for url in [each.url, *skills]}:
                 with suppress(Broken, Unavailable):

@@ -145,6 +145,29 @@ def test_a_remote_that_hangs_is_waited_for_once(new_store, server):
     assert store.pin(remote.url) == pin
 
 
+def test_a_check_that_was_under_way_at_a_push_is_not_remembered(new_store, server):
+    store, remote = new_store(fresh_seconds=3600), server.repo({"a": "1"})
+    server.fault = lambda _: store.git.expire([remote.url])
+    store.pin(remote.url)
+    server.fault = None
+    commit = remote.commit({"a": "2"})
+    assert store.pin(remote.url).commit == commit
+    remote.commit({"a": "3"})
+    assert store.pin(remote.url).commit == commit
+
+
+def test_a_server_of_plain_files_will_do(new_store, server):
+    remote = server.repo({"a": "1"})
+    run("git", "-C", f"{remote.folder}.git", "update-server-info")
+
+    def as_a_file(path):
+        file = server.folder / path.partition("?")[0][1:]
+        return (200, {}, file.read_bytes()) if file.is_file() else (404, {}, b"")
+
+    server.fault = as_a_file
+    assert (new_store().tree(remote.url) / "a").read_text() == "1"
+
+
 def test_the_locks_of_a_killed_writer_do_not_stop_the_next(new_store, server):
     store, remote = new_store(), server.repo({"a": "1"})
     mirror = store.mirror(store.pin(remote.url)).folder

@@ -35,13 +35,15 @@ def gitea(tmp_path_factory):
 def host(tmp_path_factory, sshd, gitea):
     folder, owner = tmp_path_factory.mktemp("host with spaces"), f"{gitea.url}/ada"
     gitea.api("user/keys", title="graft", key=Path(f"{sshd.key}.pub").read_text())
+    for team in ("helped", "unknown"):
+        gitea.api("orgs", username=team)
     gitea_host = forges.run("ssh-keyscan", "-p", gitea.ssh_port, "127.0.0.1")
     authorities = os.environ.get("SSL_CERT_FILE") or ssl.get_default_verify_paths().cafile
     helper = f"!f() {{ echo username=ada; echo password={gitea.PASSWORD}; }}; f"
     files = {
         "known hosts": f"{sshd.known_host}{gitea_host}\n",
         "authorities": Path(authorities).read_text() + gitea.certificate.read_text(),
-        "gitconfig": f'[credential "{owner}/helped.git"]\nhelper = "{helper}"\n',
+        "gitconfig": f'[credential "{gitea.url}/helped"]\nhelper = "{helper}"\n',
     }
     repos.write(folder, files)
     tokens = {
@@ -49,14 +51,13 @@ def host(tmp_path_factory, sshd, gitea):
         "READER": gitea.token("read:repository"),
         "WRONG": "0123456789" * 4,
     }
-    prefixes = {"agent": "WRITER", "shared": "WRITER", "reader": "READER", "wrong": "WRONG"}
     graft = Graft(
         folder,
         git={
             "tokens": {
-                f"{owner}/{name}{suffix}": f"os.environ/{variable}"
-                for name, variable in prefixes.items()
-                for suffix in ("", *(f"-{number}" for number in range(9)))
+                owner: "os.environ/WRITER",
+                f"{owner}/reader": "os.environ/READER",
+                f"{owner}/wrong": "os.environ/WRONG",
             },
             "shared": [f"{owner}/shared"],
             "ssh_key": str(sshd.key),
@@ -100,8 +101,8 @@ def test_a_private_repo_is_cloned_followed_through_a_force_push_and_repaired(
     if way == "sshd":
         remote = sshd.repo(repos.agent(), branch="trunk")
     else:
-        name = {"token": "agent", "helper": "helped"}[way]
-        remote = gitea.repo(repos.agent(), name=name, branch="trunk")
+        team = "helped" if way == "helper" else None
+        remote = gitea.repo(repos.agent(), team=team, branch="trunk")
     agent = add(host, remote)
     assert agent.output() == "v1"
 
@@ -117,8 +118,11 @@ def test_a_private_repo_is_cloned_followed_through_a_force_push_and_repaired(
 
 
 def test_rejected_credentials_are_not_called_an_outage(host, gitea):
-    for name, words in [("wrong", "rejects the token in WRONG"), ("other", "`git.tokens`")]:
-        refusal = host.api.post("/api/agents", json={"url": gitea.repo(name=name).url})
+    for remote, words in [
+        (gitea.repo(name="wrong"), "rejects the token in WRONG"),
+        (gitea.repo(team="unknown"), "`git.tokens`"),
+    ]:
+        refusal = host.api.post("/api/agents", json={"url": remote.url})
         assert (refusal.json()["error"]["kind"], words in message(refusal)) == ("credentials", True)
 
 
@@ -130,7 +134,7 @@ def test_a_token_that_only_reads_cannot_push_and_says_so(host, gitea):
 
 
 def test_a_protected_branch_refuses_the_push_in_the_forges_words(host, gitea):
-    agent = add(host, remote := gitea.repo(repos.agent(), name="agent-1"))
+    agent = add(host, remote := gitea.repo(repos.agent()))
     remote.commit({"moved.py": repos.module("return 1"), "agent.py": None})
     gitea.api(f"{remote.api_path}/branch_protections", rule_name="main", enable_push=False)
     agent.run()
@@ -138,7 +142,7 @@ def test_a_protected_branch_refuses_the_push_in_the_forges_words(host, gitea):
 
 
 def test_giteas_push_webhook_prepares_the_commit_without_a_run(host, gitea):
-    agent = add(host, remote := gitea.repo(repos.agent(), name="agent-2"))
+    agent = add(host, remote := gitea.repo(repos.agent()))
     config = {"url": host.url + agent.hook(events=["issues"]), "content_type": "json"}
     config["secret"] = "s3cret"
     gitea.api(f"{remote.api_path}/hooks", type="gitea", active=True, events=["push"], config=config)
@@ -150,7 +154,7 @@ def test_giteas_push_webhook_prepares_the_commit_without_a_run(host, gitea):
 def test_submodules_and_lfs_files_outlive_a_repair_and_a_lost_cache(host, gitea):
     library = gitea.repo(name="shared")
     library.track_with_lfs("*.bin")
-    remote = gitea.repo(name="agent-3")
+    remote = gitea.repo()
     remote.track_with_lfs("*.bin")
     remote.attach("lib", "../shared.git", library.commit({"deep.bin": "deep", "a.txt": "a"}))
     body = "return [read(name) for name in ('lib/a.txt', 'lib/deep.bin', 'né e.bin')]"
@@ -187,9 +191,9 @@ def test_lfs_works_over_ssh_and_names_a_file_that_is_past_the_limit(host, gitea)
 
 def test_a_skill_cannot_borrow_the_operators_token_unless_it_is_shared(host, gitea):
     skill = repos.skill("def greet() -> str:\n    return 'hi'")
-    private, public = gitea.repo(skill, name="agent-4"), gitea.repo(skill, private=False)
+    private, public = gitea.repo(skill), gitea.repo(skill, private=False)
     add(host, private)  # and so it is in the cache
-    agent = add(host, gitea.repo(repos.agent(skills=[public.url]), name="agent-5"))
+    agent = add(host, gitea.repo(repos.agent(skills=[public.url])))
     assert agent.run()["fallback"] is None
     agent.remote.commit(repos.agent(skills=[f"{private.url}@{private.head}"]))
     assert "only if `git.shared` lists its URL" in agent.run()["fallback"]

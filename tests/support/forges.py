@@ -160,9 +160,10 @@ class Gitea:
     def token(self, scope):
         return self.api(f"users/{self.USER}/tokens", name=new_name(), scopes=[scope])["sha1"]
 
-    def repo(self, files=None, *, name=None, private=True, branch="main"):
+    def repo(self, files=None, *, name=None, team=None, private=True, branch="main"):
         name = name or new_name()
-        made = self.api("user/repos", name=name, private=private, default_branch=branch)
+        where = f"orgs/{team}/repos" if team else "user/repos"
+        made = self.api(where, name=name, private=private, default_branch=branch)
         url = made["clone_url"]
         origin = url.replace("//", f"//{self.USER}:{self.PASSWORD}@")
         trust = str(self.certificate)

@@ -41,7 +41,7 @@ class Heads:
         self._checks: Shared[Head | Unavailable] = Shared()
         self._latest: dict[Source, Head] = {}
         self._remembered: dict[Source, tuple[float, Head | Unavailable]] = {}  # until when, what
-        self._expiries = 0
+        self._asking: set[Source] = set()  # the checks under way whose answer may be remembered
 
     async def resolve(self, source: Source) -> Pin:
         ref = source.model_copy(update={"path": "", "entry": None})
@@ -56,17 +56,18 @@ class Heads:
 
     def expire(self, urls: Collection[str]) -> None:
         """Forget what is remembered of these repos and of their skills."""
-        self._expiries += 1
         repos = {Address.of(url).repo for url in urls}
-        for ref in list(self._remembered):
+        for ref in {*self._remembered, *self._asking}:
             if ref.named_by in urls or Address.of(ref.url).repo in repos:
-                del self._remembered[ref]
+                self._remembered.pop(ref, None)
+                self._asking.discard(ref)  # the remote may have answered before the push
 
     async def _check(self, ref: Source) -> Head | Unavailable:
-        began, expiries = time.monotonic(), self._expiries
+        began = time.monotonic()
         until, found = self._remembered.get(ref, (0, None))
         if found is not None and until > began:  # by the check that this one waited for
             return found
+        self._asking.add(ref)
         try:
             found = await off_the_loop(self._ask, ref)
             until = 0 if ref.ref == UNCOMMITTED else began + self._fresh_seconds
@@ -74,7 +75,8 @@ class Heads:
             found, ended = error, time.monotonic()
             hung = error.kind == "git" and ended - began > SLOW_SECONDS
             until = ended + REST_SECONDS if hung and self._last_fetched(ref) else 0
-        if expiries == self._expiries:  # or a push may have come after the remote answered
+        if ref in self._asking:
+            self._asking.remove(ref)
             self._remembered[ref] = until, found
         return found
 

@@ -43,7 +43,7 @@ class Mirror:
             if _fetched(name) not in repo.refs:
                 objects, held = repo.object_store, self._held(repo)
                 edge = self._access.to(self._source).fetch(objects, name, held, DEPTH)
-                whole = {sha for sha in held.edge if len(name) < 40 and _has_parents(repo, sha)}
+                whole = {sha for sha in held.edge if edge is None and _has_parents(repo, sha)}
                 repo.update_shallow(edge, whole)
                 matches = list(objects.iter_prefix(name.encode()))
                 commit = peel_sha(objects, matches[0])[1] if len(matches) == 1 else None

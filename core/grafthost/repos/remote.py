@@ -83,8 +83,13 @@ class Remote(ABC):
         advice = suggest(ref or "", branches + tags)
         raise Unavailable("ref", f"{self.url} has no branch or tag {ref!r}; {advice}")
 
-    def fetch(self, objects: DiskObjectStore, name: str, held: Held, depth: int) -> set[ObjectID]:
-        """Fetch an object by its name, and return the commits at which its history was cut."""
+    def fetch(
+        self, objects: DiskObjectStore, name: str, held: Held, depth: int
+    ) -> set[ObjectID] | None:
+        """Fetch an object by its name, and return the commits at which its history was cut.
+
+        None means that it took all history of every branch and tag to look for it.
+        """
         # dulwich can lose the server's answer to a depth among its answers to what is held.
         cut = None if held.tips else depth
         if len(name) == 40 and (edge := self._fetch_one(objects, name, held, cut)) is not None:
@@ -94,7 +99,7 @@ class Remote(ABC):
             return [sha for sha in tips if held.edge or sha not in objects]
 
         self._download(objects, every_tip, Held(), None)
-        return set()
+        return None
 
     def push(
         self, objects: DiskObjectStore, branch: str, base: str, commit: str, *, create: bool = False
