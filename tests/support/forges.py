@@ -87,11 +87,11 @@ class Sshd:
             "authorized_keys": new_key(self.key),
             "pack": '#!/bin/sh\necho >> packs\n[ -e stall ] || exec "$@"\n'
             '"$@" | head -c 20000\ntouch stalled\nwhile [ -e stall ]; do sleep 0.1; done\n',
-            "gitconfig": f"[uploadpack]\npackObjectsHook = {folder}/pack\n",
+            ".gitconfig": f"[uploadpack]\npackObjectsHook = {folder}/pack\n",
             "config": f"ListenAddress 127.0.0.1:{self.port}\nHostKey {folder}/host_key\n"
             f"AuthorizedKeysFile {folder}/authorized_keys\nPidFile none\nStrictModes no\n"
             "PasswordAuthentication no\nKbdInteractiveAuthentication no\nUsePAM no\n"
-            f"SetEnv GIT_CONFIG_GLOBAL={folder}/gitconfig\n",
+            f"SetEnv HOME={folder}\n",
         }
         repos.write(folder, files)
         (folder / "pack").chmod(0o755)

@@ -11,7 +11,7 @@ from dulwich.client import GitClient, LocalGitClient, SubprocessGitClient
 from dulwich.errors import NotGitRepository
 from dulwich.object_store import BaseObjectStore, DiskObjectStore
 from dulwich.objects import S_ISGITLINK, Commit, ObjectID, Tag, Tree
-from dulwich.pack import generate_unpacked_objects
+from dulwich.pack import full_unpacked_object
 from dulwich.repo import Repo
 
 from grafthost.errors import Unavailable
@@ -27,7 +27,8 @@ class LocalRemote(Remote):
             tips = list(origin.iter_prefix(name.encode()))
             try:
                 if new := _lacking(objects, origin, _recent(origin, tips, held, depth)):
-                    records = generate_unpacked_objects(origin, [(sha, None) for sha in new])
+                    # Whole, because to reuse deltas dulwich inflates every object in the origin.
+                    records = (full_unpacked_object(origin[sha]) for sha in new)
                     objects.add_pack_data(len(new), records)
             except KeyError:
                 advice = "if it is a partial clone, add it by the URL that it was cloned from"
