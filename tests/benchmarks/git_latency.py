@@ -51,6 +51,10 @@ def measure(history, folder, gitea):
         with graft:
             graft.add(repos.agent()).output()  # builds the environment, which is not being timed
             for way, remote in remotes.items():
+                clone = seconds(
+                    forges.run, "git", "clone", "--no-local", history, folder / f"{way}-copy"
+                )
+                print(f"git clone, for scale: {clone:.2f} s")
                 first = seconds(first_event, graft, remote, way)
                 warm = [seconds(Agent(graft, remote, way).output) for _ in range(WARM_EVENTS)]
                 median, load = statistics.median(warm) * 1000, os.getloadavg()[0]
