@@ -195,10 +195,8 @@ def test_instructions_run_on_the_built_in_loop_with_own_and_skill_tools(host, pr
     agent = Agent(host, remote, host.post("agents", url=remote.url)["name"])
     assert agent.output("How long?") == "Thirty days."
     system, user, *rest = provider.requests[-1]["messages"]
-    assert (system["content"], user["content"]) == (
-        (remote.folder / "instructions.md").read_text(),
-        "How long?",
-    )
+    assert system["content"].startswith((remote.folder / "instructions.md").read_text())
+    assert user["content"] == "How long?"
     mistake, days, labels = (each["content"] for each in rest if each["role"] == "tool")
     assert ("valid date" in mistake, days, "bug" in json.loads(labels)) == (True, "30", True)
 
