@@ -11,7 +11,7 @@ import pytest
 
 if TYPE_CHECKING:
     from graft_worker.plan import Plan
-    from grafthost.repos.builds import Checkout
+    from grafthost.repos.checkouts import Checkout
 
 pytest_plugins = ["graft_worker.authoring.fixtures"]
 
@@ -24,7 +24,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.fixture(scope="session")
 def _graft_plan(pytestconfig: pytest.Config, tmp_path_factory: pytest.TempPathFactory) -> "Plan":
     from graft_worker.plan import Package, Plan
-    from grafthost.repos.builds import Build
+    from grafthost.repos.checkouts import Build
     from grafthost.runtime.boxes import describe
 
     root, started_in = pytestconfig.rootpath, pytestconfig.invocation_params.dir
@@ -51,7 +51,7 @@ def _graft_plan(pytestconfig: pytest.Config, tmp_path_factory: pytest.TempPathFa
 def _read(folder: Path, is_skill: bool) -> "Checkout":
     from grafthost.errors import GraftError
     from grafthost.repos import manifest
-    from grafthost.repos.builds import Checkout
+    from grafthost.repos.checkouts import Checkout
     from grafthost.repos.sources import UNCOMMITTED, Pin, Source
 
     folder = folder.resolve()

@@ -83,6 +83,18 @@ def test_a_skill_repo_is_disclosed_step_by_step_to_a_coded_agent(graft, provider
     assert "outside the skills' folders" in outside
 
 
+def test_two_skill_repos_may_share_a_name_and_each_can_be_checked(graft, provider):
+    remote = graft.remote(
+        {f"{who}/skills/SKILL.md": CLEAN.replace("menu\n", f"{who}\n") for who in "ab"}
+    )
+    skills = [f"git+file://{remote.url}#subdirectory={who}/skills" for who in "ab"]
+    graft.add(repos.agent("return host.ask('?', tools=host.tools)", skills=skills)).output()
+    catalogue = tools_offered(provider.requests[0])["load_skill"]["description"]
+    assert [line[:4] for line in catalogue.splitlines()[-2:]] == ["- a:", "- b:"]
+    repos.write(remote.folder, {"empty/SKILL.md": ""})
+    assert "empty/SKILL.md is left out" in graft.cli("check", remote.folder).stdout
+
+
 def test_a_long_catalogue_is_cut_and_can_be_searched(graft, provider):
     text = "---\ndescription: {} {}\n---\nBody."
     files = {f"skills/s{n}/SKILL.md": text.format("word " * 100, f"topic{n}x") for n in range(100)}
