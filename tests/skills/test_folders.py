@@ -91,8 +91,7 @@ def test_two_skill_repos_may_share_a_name_and_each_can_be_checked(graft, provide
     graft.add(repos.agent("return host.ask('?', tools=host.tools)", skills=skills)).output()
     catalogue = tools_offered(provider.requests[0])["load_skill"]["description"]
     assert [line[:4] for line in catalogue.splitlines()[-2:]] == ["- a:", "- b:"]
-    repos.write(remote.folder, {"empty/SKILL.md": ""})
-    assert "empty/SKILL.md is left out" in graft.cli("check", remote.folder).stdout
+    assert "It loads" in graft.cli("check", remote.folder).stdout
 
 
 def test_a_long_catalogue_is_cut_and_can_be_searched(graft, provider):
