@@ -1,5 +1,6 @@
 """Runs a Pydantic AI agent."""
 
+import sys
 from collections.abc import AsyncIterable
 from typing import Any
 
@@ -16,6 +17,10 @@ _History = messages.ModelMessagesTypeAdapter
 
 class AgentAdapter(Adapter):
     def prepare(self) -> None:
+        # Each of these schemas is built at its first use, in a tenth of a second.
+        _History.validate_json("[]")
+        if responses := sys.modules.get("openai.types.responses"):
+            responses.Response.model_rebuild()
         takes_deps = self.agent.deps_type not in (None, type(None), object)
         self.deps = Shape(self.agent.deps_type, "the deps", self.plan) if takes_deps else None
         self.objections += self.deps.review(self.options["input"]) if self.deps else []
