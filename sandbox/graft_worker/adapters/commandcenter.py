@@ -13,8 +13,10 @@ from graft_worker.adapters import copilot
 from graft_worker.adapters.base import Adapter, Turn
 from graft_worker.adapters.platform_tools import NAMES, platform_tools
 from graft_worker.entries import import_entry
+from graft_worker.host import Host
 from graft_worker.plan import Plan
 from graft_worker.plugins import LoadError, blaming
+from graft_worker.tools import Toolbox
 
 
 class RepoAdapter(Adapter):
@@ -32,6 +34,7 @@ class RepoAdapter(Adapter):
     def prepare(self) -> None:
         copilot.stand_in()
         self.agent = self._load()
+        Toolbox(platform_tools(Host("", self.plan.data_dir), []))  # imports what schemas need
         self.notes += self.agent.notes
         self.objections += self.agent.objections
         if lacking := [name for name in self.convention["tool_scope"] or () if name not in NAMES]:
