@@ -139,9 +139,7 @@ def test_a_broken_push_takes_nothing_down(graft, change, kind, cause):
     assert (run["output"], run["commit"]) == ("v1", good)
     assert cause in run["fallback"]
     assert cause in graft.get(f"agents/{agent.name}")["problem"]
-    repair = agent.repair()
-    assert (repair["failure"]["kind"], repair["status"]) == (kind, "gave_up")
-    assert "no rule fits" in repair["note"]
+    assert [repair["failure"]["kind"] for repair in agent.listed("repairs")] == [kind]
 
 
 def test_last_good_is_the_newest_commit_that_completed_a_run(graft):

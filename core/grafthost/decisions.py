@@ -1,43 +1,76 @@
 """A person's decision, and the act that follows it."""
 
+from typing import Literal
+
+from pydantic import Field
 from sqlmodel import Session
 
+from grafthost import endings
 from grafthost.approvals import holds, inbox
 from grafthost.concurrency import Shared
 from grafthost.door.outside import NoAnswer, Outside
-from grafthost.errors import Conflict, GraftError, Unavailable
+from grafthost.errors import Conflict, GraftError, Refused, Unavailable
 from grafthost.flow import Flow
-from grafthost.ledger import journal
+from grafthost.forges import Forges
+from grafthost.formats import Strict
+from grafthost.ledger import journal, runs
 from grafthost.ledger.database import Ledger, get
 from grafthost.ledger.durable import Durable, Work
+from grafthost.ledger.signatures import Signer
 from grafthost.ledger.tables import Agent, Approval, ApprovalStatus, Delivery, Effect, Run
-from grafthost.repair.publishing import publish
-from grafthost.repair.records import Patch
+from grafthost.repair.patches import Patch
+from grafthost.repair.publishing import publish, pull_request_text
+from grafthost.repair.records import revise
 from grafthost.repos.store import GitStore
+
+
+class Decision(Strict):
+    digest: str = Field(max_length=200)
+    comment: str | None = Field(None, max_length=100_000)
+    parked: Literal["all", "newest", "none"] = "all"  # the events to run once a patch has landed
 
 
 class Decisions:
     def __init__(
-        self, ledger: Ledger, durable: Durable, git: GitStore, outside: Outside, flow: Flow
+        self,
+        ledger: Ledger,
+        durable: Durable,
+        git: GitStore,
+        forges: Forges,
+        outside: Outside,
+        flow: Flow,
+        signer: Signer,
     ) -> None:
         self._ledger = ledger
         self._durable = durable
         self._git = git
+        self._forges = forges
         self._outside = outside
         self._flow = flow
+        self._signer = signer
         self._deliveries: Shared[Approval] = Shared()
 
     async def decide(
-        self, id: str, verdict: ApprovalStatus, seen: str, by: str, comment: str | None
+        self, id: str, verdict: Literal["approve", "reject", "revise"], decision: Decision, by: str
     ) -> Approval:
-        def record(session: Session) -> tuple[Approval, list[Run]]:
-            approval = inbox.decide(session, id, verdict, seen, by, comment)
+        """To revise a patch is to reject it, and have its repair try again with the comment."""
+        status = ApprovalStatus.APPROVED if verdict == "approve" else ApprovalStatus.REJECTED
+        if verdict == "revise" and not decision.comment:
+            raise GraftError("say what should change, in the comment")
+
+        def record(session: Session) -> tuple[Approval, list[Work]]:
+            approval = inbox.decide(session, id, status, decision.digest, by, decision.comment)
+            approval.signed = self._signer.sign(inbox.statement(approval))
+            due = [Work.of(revise(session, approval))] if verdict == "revise" else []
             if approval.run_id:
                 holds.answer(session, approval)
-            return approval, holds.wake(session, approval.run_id)
+            elif verdict == "approve":
+                due += _drop_parked(session, approval, decision.parked)
+            return approval, due + list(map(Work.of, holds.wake(session, approval.run_id)))
 
-        approval, woken = await self._ledger.write(record)
-        await self._flow.start(woken)
+        approval, due = await self._ledger.write(record)
+        for work in due:
+            await self._durable.start(work)
         return await self._act_on(approval)
 
     async def retry(self, id: str) -> Approval:
@@ -49,13 +82,13 @@ class Decisions:
     async def _act_on(self, approval: Approval) -> Approval:
         """An act that did not happen is an error, and never a quiet success."""
         if approval.delivery == Delivery.DUE:
-            await self._durable.start(Work("deliver", approval.id, approval.attempt))
+            await self._durable.start(Work.of(approval))
             approval = await self.deliver(approval.id)
         if approval.status == ApprovalStatus.SUPERSEDED:
             raise Conflict(f"nothing was pushed: {approval.error}")
         if approval.delivery == Delivery.FAILED and approval.kind == "patch":
             advice = f"the approval stands; when that is mended: graft retry {approval.id}"
-            raise Unavailable("push", f"nothing was pushed: {approval.error} ({advice})")
+            raise Unavailable("push", f"it was not published: {approval.error} ({advice})")
         if approval.delivery == Delivery.FAILED:
             raise Unavailable("network", f"it was approved, but {approval.error}")
         return approval
@@ -64,15 +97,19 @@ class Decisions:
         approval = await self._ledger.read(get, Approval, id)
         if approval.delivery != Delivery.DUE:
             return approval
+        if not self._signer.has_signed(inbox.statement(approval), approval.signed):
+            refusal = Refused("its record is not the one that was signed")
+            return await self._ledger.write(inbox.note_delivery, id, refusal)
         return await (self._push if approval.kind == "patch" else self._send)(approval)
 
     async def _push(self, approval: Approval) -> Approval:
-        refusal = None
+        patch, refusal, link = Patch.model_validate(approval.subject), None, None
+        title, body = pull_request_text(approval.summary, patch)
         try:
-            await publish(self._git, Patch.model_validate(approval.subject))
+            link = await publish(self._git, self._forges, patch, title=title, body=body)
         except GraftError as error:
             refusal = error
-        approval = await self._ledger.write(inbox.note_delivery, approval.id, refusal)
+        approval = await self._ledger.write(inbox.note_delivery, approval.id, refusal, link)
         if agent := await self._ledger.read(lambda session: session.get(Agent, approval.agent_id)):
             await self._flow.recheck(agent)
         return approval
@@ -104,3 +141,15 @@ class Decisions:
         delivered, woken = await self._ledger.write(record)
         await self._flow.start(woken)
         return delivered
+
+
+def _drop_parked(session: Session, approval: Approval, keep: str) -> list[Work]:
+    parked = runs.parked(session, approval.agent_id)
+    dropped = {"all": [], "newest": parked[:-1], "none": parked}[keep]
+    reason = f"{approval.decided_by} chose not to run it"
+    return [
+        work
+        for run in dropped
+        if run.status in runs.UNENDED
+        for work in endings.abort(session, run.id, reason).due
+    ]

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from pydantic import BaseModel
+from sqlmodel import Session
 
 from grafthost.errors import Conflict, GraftError, Unavailable
 from grafthost.evidence.examiner import Examiner, Tested
 from grafthost.flow import Flow
 from grafthost.folders import digest
 from grafthost.grants import Grants, Requests
+from grafthost.health import source_of
 from grafthost.ledger import agents, runs, secrets
 from grafthost.ledger.database import Ledger, get
 from grafthost.ledger.durable import Durable, Work
@@ -65,11 +67,16 @@ class Fleet:
             build = await self._builder.as_pinned([pin])
             if build.offers_only_a_skill:
                 build = await self._builder.assemble(source, build.pins, as_skill=True)
-            await self._examiner.load(build, provisions=provisions)
+            report = await self._examiner.load(build, provisions=provisions)
             tests = Tested.of(await self._examiner.test(build, source, provisions=provisions))
         except Broken as error:
             return Checked(ok=False, commit=pin.commit, failure=error.failure)
-        return Checked(ok=tests.ok, commit=pin.commit, tests=tests)
+        return Checked(
+            ok=tests.ok and not report.needs_attention,
+            commit=pin.commit,
+            tests=tests,
+            notes=report.notes,
+        )
 
     async def why_no_push(self, source: Source) -> str | None:
         try:
@@ -110,17 +117,45 @@ class Fleet:
                 await self._flow.abort(id, reason)
 
     async def retry_run(self, id: str) -> Run:
-        """A parked run goes again if its agent now loads. An ended run's event starts a new one."""
+        """A parked run goes again. An ended run's event starts a new one."""
         run = await self._ledger.read(get, Run, id)
         agent = await self._ledger.read(get, Agent, run.agent_id)
         if run.status in (*runs.ACTIVE, *runs.HELD):
             raise Conflict(f"{id} is still {run.status}")
         if run.status != RunStatus.PARKED:
             return await self._flow.submit(agent, Event.model_validate(run.event))
-        await self._flow.recheck(agent)
+        await self._flow.start(await self._ledger.write(_requeue, id))
         return await self._ledger.read(get, Run, id)
 
     async def retry_repair(self, id: str) -> Repair:
         repair = await self._ledger.write(records.reopen, id)
-        await self._durable.start(Work("repair", id, repair.attempt))
+        await self._durable.start(Work.of(repair))
         return repair
+
+    async def request_repair(self, run_id: str) -> Repair:
+        """For a failure that Graft would not take for a defect, but a reviewer does."""
+        run = await self._ledger.read(get, Run, run_id)
+        agent = await self._ledger.read(get, Agent, run.agent_id)
+        if run.status != RunStatus.FAILED or not agent.registered:
+            raise Conflict(f"{run_id} is not a failed run of a registered agent")
+        pins = (await self._builder.assemble(source_of(agent))).pins
+        packages = tuple((run.release or {}).get("packages", ()))
+        failure = Failure(
+            kind="run",
+            message=run.error or "",
+            traceback=run.log[-12_000:],
+            run_id=run.id,
+            origin=pins[0],
+            pins=pins,
+            packages=packages,
+        )
+        repair = await self._ledger.write(records.open_for, agent, failure, failure.message)
+        if repair is None:
+            raise Conflict("this failure, or too many others, has had a repair: see `graft review`")
+        await self._durable.start(Work.of(repair))
+        return repair
+
+
+def _requeue(session: Session, id: str) -> list[Run]:
+    run = get(session, Run, id, lock=True)
+    return [runs.requeue(run)] if run.status == RunStatus.PARKED else []

@@ -88,8 +88,11 @@ class Flow:
         allowance = run.allowance or self._executor.model_calls(loaded)
         if not await self._ledger.write(runs.begin, run, allowance=allowance, **pinned):
             return None
-        ending = Ending.of(*await self._executor.execute(run, loaded, partial(self._delegate, run)))
-        if ending.status == RunStatus.SUCCEEDED and not fallback:
+        ending = Ending.of(
+            *await self._executor.execute(run, loaded, partial(self._delegate, run)),
+            may_park=agent.registered,
+        )
+        if ending.status == RunStatus.SUCCEEDED and not (fallback or ending.defect):
             await self._health.promote(agent, seen_at, loaded.release, proven=True)
         return ending
 
@@ -116,12 +119,12 @@ class Flow:
     async def recheck(self, agent: Agent) -> None:
         """Look at the repo without an event. If it loads, the runs that were parked go again."""
         with suppress(Broken, Unavailable):
-            await self._health.load_newest(agent, now())
-            await self.start(await self._ledger.write(runs.unpark, agent.id))
+            release = (await self._health.load_newest(agent, now())).release.model_dump(mode="json")
+            await self.start(await self._ledger.write(runs.unpark, agent.id, release["pins"]))
 
     async def start(self, queued: Iterable[Run]) -> None:
         for run in queued:
-            await self._durable.start(Work("run", run.id, run.attempt))
+            await self._durable.start(Work.of(run))
 
     async def abort(self, id: str, reason: str) -> Run:
         ripples = await self._ledger.write(endings.abort, id, reason, self.live.emitted(id))
@@ -186,4 +189,5 @@ class Flow:
             if task := self._under_way.get(run.id):
                 task.cancel()
             self.live.settle(run)
-        await self.start(ripples.woken)
+        for work in ripples.due:
+            await self._durable.start(work)

@@ -8,9 +8,10 @@ from datetime import datetime
 from sqlmodel import Session
 
 from grafthost.addresses import Address
-from grafthost.concurrency import Shared
+from grafthost.concurrency import Background, Shared
 from grafthost.errors import Unavailable
 from grafthost.folders import digest
+from grafthost.forges import Forges
 from grafthost.ledger import agents, runs
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.durable import Durable, Work
@@ -18,12 +19,15 @@ from grafthost.ledger.tables import Agent, now
 from grafthost.needs import Needs
 from grafthost.provisions import provisions_for
 from grafthost.repair import records
+from grafthost.repair.diagnosis import missing_grant
 from grafthost.repos.builds import Build, Builder
 from grafthost.repos.failures import Broken
 from grafthost.repos.heads import Unreachable
 from grafthost.repos.sources import Pin, Release, Source
 from grafthost.runtime.pool import Loaded, Pool
 
+REPORT_GRACE_SECONDS = 3
+Found = Release | Broken | Unavailable
 log = logging.getLogger(__name__)
 
 
@@ -36,11 +40,15 @@ def last_good(agent: Agent) -> Release | None:
 
 
 class Health:
-    def __init__(self, ledger: Ledger, durable: Durable, builder: Builder, pool: Pool) -> None:
+    def __init__(
+        self, ledger: Ledger, durable: Durable, builder: Builder, pool: Pool, forges: Forges
+    ) -> None:
         self._ledger = ledger
         self._durable = durable
         self._builder = builder
         self._pool = pool
+        self._forges = forges
+        self._reports = Background()
         self._promotions: Shared[None] = Shared()
 
     async def choose(self, agent: Agent) -> tuple[Loaded, str | None]:
@@ -94,8 +102,9 @@ class Health:
             build = await self._builder.assemble(source_of(agent))
             loaded = await self._start(agent, build)
         except (Broken, Unavailable) as error:
-            await self._note(agent, seen_at, error, build)
-            raise
+            found = _diagnose(agent, error, build)
+            await self._note(agent, seen_at, found, build)
+            raise found from None
         if not agent.proven:
             await self.promote(agent, seen_at, loaded.release, proven=False)
         await self._note(agent, seen_at, loaded.release, build, loaded.worker.notes)
@@ -123,54 +132,76 @@ class Health:
         self,
         agent: Agent,
         seen_at: datetime,
-        found: Release | Broken | Unavailable,
+        found: Found,
         build: Build | None,
         notes: Sequence[str] = (),
     ) -> None:
-        condition = _condition(agent, found)
+        condition = _condition(found)
         # Also for a build that does not load, as a grant that it lacks may be why.
         if build and (condition != agent.condition or not agent.needs):
             needs = Needs.of(build, list(notes)).model_dump(mode="json")
             if needs != agent.needs:
                 await self._ledger.write(agents.note_needs, agent.id, needs)
-        if agent.registered and condition != agent.condition:
-            if not isinstance(found, Release):
-                log.warning("%s: %s", agent.name, found)
-            for work in await self._ledger.write(_record, agent, seen_at, found, condition):
-                await self._durable.start(work)
+        if not agent.registered or condition == agent.condition:
+            return
+        due = await self._ledger.write(_record, agent, seen_at, found, condition)
+        if due is None:
+            return
+        for work in due:
+            await self._durable.start(work)
+        if isinstance(found, Release):
+            for pin in found.pins:
+                self._reports.start(self._forges.report(pin, loads=True, description="It loads."))
+            return
+        log.warning("%s: %s", agent.name, found)
+        if isinstance(found, Broken):
+            failure = found.failure
+            self._reports.start(
+                self._forges.report(failure.origin, loads=False, description=failure.message)
+            )
+
+    async def close(self) -> None:
+        await self._reports.finish(REPORT_GRACE_SECONDS)
 
 
-def _condition(agent: Agent, found: Release | Broken | Unavailable) -> str:
-    if isinstance(found, Broken):
-        return records.fingerprint(agent, found.failure)
-    return digest([pin.commit for pin in found.pins]) if isinstance(found, Release) else found.kind
+def _diagnose(
+    agent: Agent, error: Broken | Unavailable, build: Build | None
+) -> Broken | Unavailable:
+    if isinstance(error, Broken) and build:
+        return missing_grant(agent, error.failure, Needs.of(build, []).requests) or error
+    return error
+
+
+def _condition(found: Found) -> str:
+    if isinstance(found, Unavailable):
+        return digest(str(found)) if found.kind == "grant" else found.kind
+    if isinstance(found, Release):
+        return digest([pin.commit for pin in found.pins])
+    return digest([pin.commit for pin in found.failure.pins], found.kind)
 
 
 def _record(
-    session: Session,
-    agent: Agent,
-    seen_at: datetime,
-    found: Release | Broken | Unavailable,
-    condition: str,
-) -> list[Work]:
-    """Store the news together with the work that it makes due."""
+    session: Session, agent: Agent, seen_at: datetime, found: Found, condition: str
+) -> list[Work] | None:
+    """Store the news together with the work that it makes due. None if it is no longer news."""
+    loads = isinstance(found, Release)
     pins = (
         ()
         if isinstance(found, Unavailable)
         else (found.failure if isinstance(found, Broken) else found).pins
     )
-    head = pins[0].commit if pins else agent.head
-    problem = None if isinstance(found, Release) else str(found)
+    head, problem = pins[0].commit if pins else agent.head, None if loads else str(found)
     if not agents.note_head(
         session, agent.id, seen_at, head=head, problem=problem, condition=condition
     ):
-        return []
+        return None
     if pins:
         records.supersede(
-            session, agent.id, "the branch has moved on since the patch was staged", but=condition
+            session, agent.id, "the branch has moved on since the patch was staged", pins, loads
         )
     if isinstance(found, Release):
-        return [Work("run", run.id, run.attempt) for run in runs.unpark(session, agent.id)]
-    if isinstance(found, Broken) and (repair := records.open_for(session, agent, found.failure)):
-        return [Work("repair", repair.id, repair.attempt)]
-    return []
+        return list(
+            map(Work.of, runs.unpark(session, agent.id, found.model_dump(mode="json")["pins"]))
+        )
+    repair = records.open_for(session, agent, found.failure) if isinstance(found, Broken) else None
+    return [Work.of(repair)] if repair else []

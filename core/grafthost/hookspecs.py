@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pluggy
 
+from grafthost.critics import Critic
 from grafthost.forges.base import Forge
 from grafthost.repair.rules import Rule
 from grafthost.runtime.sandboxes.base import Sandbox
@@ -27,6 +28,11 @@ def graft_sandboxes(settings: Settings, home: Path) -> Sequence[Sandbox]:
 @hookspec
 def graft_webhook_sources() -> Sequence[WebhookSource]:
     """Return the kinds of sender that a hook can have."""
+
+
+@hookspec
+def graft_critics() -> Sequence[Critic]:
+    """Return readers of a patch, which can block it or flag it for the reviewer."""
 
 
 @hookspec

@@ -17,16 +17,22 @@ from grafthost.door.models import Models
 from grafthost.door.outside import Outside
 from grafthost.errors import Conflict
 from grafthost.evidence.examiner import Examiner
+from grafthost.evidence.replays import Replayer
 from grafthost.execution import Executor
 from grafthost.fleet import Fleet
 from grafthost.flow import Flow
+from grafthost.forges import Forges
 from grafthost.health import Health
 from grafthost.ledger import runs
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.durable import Durable
+from grafthost.ledger.signatures import Signer
 from grafthost.ledger.vault import Vault
 from grafthost.live import Live
 from grafthost.plugins import Plugins
+from grafthost.repair.judge import Court
+from grafthost.repair.proposers import Proposers
+from grafthost.repair.undoing import Undoer
 from grafthost.repair.workshop import Workshop
 from grafthost.repos.builds import Builder
 from grafthost.repos.environments import Environments
@@ -55,6 +61,8 @@ class Host:
     health: Health
     flow: Flow
     decisions: Decisions
+    undoer: Undoer
+    forges: Forges
     schedules: Schedules
     fleet: Fleet
     webhook_sources: dict[str, WebhookSource]
@@ -79,7 +87,15 @@ async def open_host(home: Path, settings: Settings, *, serving: bool) -> AsyncIt
         ledger = await asyncio.to_thread(Ledger, home, settings.database_url)
         stack.callback(ledger.close)
         host = _assemble(home, workspace, settings, ledger, serving)
-        for part in (host.launcher, host.models, host.outside, host.flow, host.durable):
+        for part in (
+            host.launcher,
+            host.models,
+            host.outside,
+            host.forges,
+            host.health,
+            host.flow,
+            host.durable,
+        ):
             stack.push_async_callback(part.close)
         background = Background()
         stack.push_async_callback(background.finish)
@@ -106,14 +122,24 @@ def _assemble(
     models = Models(settings)
     pool = Pool(builder, launcher, limits, home / "data")
     examiner = Examiner(builder, launcher, limits)
-    rules = plugins.collect("graft_repair_rules")
-    workshop = Workshop(settings, ledger, builder, launcher, examiner, models, rules, workspace)
-    health = Health(ledger, durable, builder, pool)
+    forges = Forges(settings, git, plugins.collect("graft_forges"))
+    health = Health(ledger, durable, builder, pool, forges)
     vault, live = Vault(home), Live(ledger)
     outside = Outside(ledger, vault)
     executor = Executor(ledger, models, outside, live, limits)
     flow = Flow(ledger, durable, health, executor, live, limits)
-    decisions = Decisions(ledger, durable, git, outside, flow)
+    rules, critics = plugins.collect("graft_repair_rules"), plugins.collect("graft_critics")
+    proposers = Proposers(settings.repair, ledger, builder, launcher, models, rules, workspace)
+    court = Court(
+        builder,
+        examiner,
+        Replayer(ledger, models, outside),
+        critics,
+        settings.repair.allowed_packages,
+    )
+    workshop = Workshop(ledger, proposers, court, forges)
+    undoer = Undoer(ledger, builder, launcher, examiner, forges)
+    decisions = Decisions(ledger, durable, git, forges, outside, flow, Signer(home))
     schedules = Schedules(ledger, durable, flow)
     fleet = Fleet(ledger, durable, builder, examiner, flow)
     durable.handlers = {
@@ -136,6 +162,8 @@ def _assemble(
         health,
         flow,
         decisions,
+        undoer,
+        forges,
         schedules,
         fleet,
         sources,

@@ -9,7 +9,7 @@ from typing import Any
 import importlib_metadata
 import pluggy
 
-from grafthost import hookspecs
+from grafthost import critics, hookspecs
 from grafthost.errors import GraftError
 from grafthost.forges import gitea, github, gitlab
 from grafthost.forges.base import Forge
@@ -67,3 +67,8 @@ def graft_repair_rules() -> Sequence[rules.Rule]:
 @hookimpl
 def graft_forges() -> Sequence[type[Forge]]:
     return [github.GitHub, gitlab.GitLab, gitea.Gitea]
+
+
+@hookimpl
+def graft_critics() -> Sequence[critics.Critic]:
+    return critics.BUILT_IN

@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from graft_worker import defects
 from graft_worker.awaiting import settle
 from graft_worker.failures import DoorError
 from graft_worker.signatures import Signature, innermost
@@ -48,6 +49,7 @@ class Tool:
             raise
         except (Exception, SystemExit) as error:  # noqa: BLE001 - tools are repo code
             traceback.print_exc()
+            defects.note(error)
             text = f"Error: {type(error).__name__}: {error}"
         if len(text) > MAX_RESULT:
             text = f"{text[:MAX_RESULT]}\n[cut: {len(text) - MAX_RESULT} more characters]"

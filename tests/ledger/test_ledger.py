@@ -68,7 +68,7 @@ def test_two_hosts_end_a_run_at_most_once(steps):
             elif step == "park":
                 runs.finish(session, views[host], RunStatus.PARKED)
             elif step == "unpark":
-                runs.unpark(session, "a")
+                runs.unpark(session, "a", [])
             elif step == "succeed":
                 is_newest = (views[host].epoch, views[host].attempt) == (
                     stored.epoch,

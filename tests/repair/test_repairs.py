@@ -150,3 +150,33 @@ def test_a_repair_that_met_an_outage_can_be_retried(graft, provider):
     provider.play(*writes(**{"agent.py": GOOD}), "Done.")
     graft.cli("retry", repair["id"])
     assert agent.proposal()["status"] == "pending"
+
+
+def test_asking_for_changes_starts_a_new_attempt_that_cannot_repeat_itself(graft, provider):
+    first, second = (writes(**{"agent.py": f"# {word}\n{GOOD}"}) for word in ("one", "two"))
+    provider.play(*first, "Done.", *first, "Done.", *second, "Done.")
+    agent = broken_agent(graft)
+    graft.cli("revise", agent.proposal()["id"], "--comment", "Say two")
+    assert ("+# two" in agent.proposal()["diff"], agent.repair()["attempt"]) == (True, 2)
+    assert "They said: Say two" in provider.requests[2]["messages"][1]["content"]
+
+
+def test_a_model_cannot_write_outside_its_copy(graft, provider, tmp_path):
+    provider.play(*writes(**{str(tmp_path / "out"): "x", "../out": "x", "agent.py": GOOD}), "Done.")
+    assert "out" not in broken_agent(graft).proposal()["diff"]
+    assert [*tmp_path.iterdir(), *graft.home.glob("work/*/out")] == []
+
+
+def test_critics_block_and_flag(graft, provider):
+    careless = repos.module("try:\n    return 'v1'\nexcept Exception:\n    pass")
+    provider.play(
+        *writes(**{"agent.py": f"{careless}\ndef later():\n    import nowhere\n"}),
+        "Done.",
+        *writes(**{"agent.py": careless}),
+        "Done.",
+    )
+    findings = broken_agent(graft).proposal()["evidence"]["findings"]
+    assert (
+        "imports nowhere, which nothing provides" in provider.requests[2]["messages"][1]["content"]
+    )
+    assert {(each["critic"], each["blocks"]) for each in findings} == {("lint", False)}

@@ -17,12 +17,25 @@ READ = {
     for path in ("agents", "agents/{name}", "runs", "runs/{id}", "runs/{id}/events")
 }
 OVERSEE = {
-    f"GET /api/{path}" for path in ("approvals", "approvals/{id}", "repairs", "runs/{id}/calls")
+    f"GET /api/{path}"
+    for path in (
+        "approvals",
+        "approvals/{id}",
+        "approvals/{id}/bundle",
+        "repairs",
+        "runs/{id}/calls",
+    )
 }
-DECIDE = {f"POST /api/approvals/{{id}}/{verb}" for verb in ("approve", "reject", "retry")}
+DECIDE = {
+    f"POST /api/approvals/{{id}}/{verb}"
+    for verb in ("approve", "reject", "revise", "revert", "retry")
+}
 ALLOWED = {
     "viewer": READ | OVERSEE,
-    "reviewer": READ | OVERSEE | DECIDE | {"POST /api/repairs/{id}/retry"},
+    "reviewer": READ
+    | OVERSEE
+    | DECIDE
+    | {"POST /api/repairs/{id}/retry", "POST /api/runs/{id}/repair"},
     "caller": READ
     | {
         f"POST /api/{path}" for path in ("agents/{name}/runs", "runs/{id}/abort", "runs/{id}/retry")

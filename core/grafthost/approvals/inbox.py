@@ -1,5 +1,6 @@
 """Requests for a person's decision. The first decision wins, and it names what was shown."""
 
+from datetime import UTC
 from typing import Any
 
 from sqlmodel import Session
@@ -14,8 +15,23 @@ from grafthost.ledger.tables import Approval, ApprovalStatus, Delivery, now
 def request(
     session: Session, kind: str, agent_id: str, agent: str, summary: str, subject: dict[str, Any]
 ) -> Approval:
-    shown: dict[str, Any] = {"kind": kind, "agent": agent, "summary": summary, "subject": subject}
-    return add(session, Approval(agent_id=agent_id, digest=digest(shown), **shown))
+    approval = Approval(
+        kind=kind, agent_id=agent_id, agent=agent, summary=summary, subject=subject, digest=""
+    )
+    approval.digest = _digest_of(approval)
+    return add(session, approval)
+
+
+def statement(approval: Approval) -> dict[str, Any]:
+    """What the host signs of a decision. The digest covers the diff and the evidence."""
+    where: dict[str, Any] = {
+        key: approval.subject[key]
+        for key in ("url", "ref", "base", "commit")
+        if key in approval.subject
+    }
+    decided_at = approval.decided_at and approval.decided_at.astimezone(UTC).isoformat()
+    decision = {"status": approval.status, "reviewer": approval.decided_by, "at": decided_at}
+    return {"approval": approval.id, "digest": _digest_of(approval), **where, **decision}
 
 
 def decide(
@@ -41,16 +57,16 @@ def supersede(session: Session, approval: Approval, reason: str) -> None:
     agents.keep_snapshots(session, approval.id, {})
 
 
-def note_delivery(session: Session, id: str, error: Exception | None) -> Approval:
+def note_delivery(
+    session: Session, id: str, error: Exception | None, link: str | None = None
+) -> Approval:
     """Record how the approved act went. After a conflict it can never be done."""
     approval = get(session, Approval, id, lock=True)
     if approval.delivery == Delivery.DUE:
         approval.delivery = Delivery.FAILED if error else Delivery.DONE
-        approval.error = str(error) if error else None
+        approval.error, approval.link = str(error) if error else None, link
         if isinstance(error, Conflict):
             supersede(session, approval, str(error))
-        elif error is None:
-            agents.keep_snapshots(session, id, {})
     return approval
 
 
@@ -64,3 +80,7 @@ def deliver_again(session: Session, id: str) -> Approval:
         raise Conflict(f"{id} has no failed push to retry: it is {approval.status}")
     approval.delivery, approval.error, approval.attempt = Delivery.DUE, None, approval.attempt + 1
     return approval
+
+
+def _digest_of(approval: Approval) -> str:
+    return digest(approval.kind, approval.agent, approval.summary, approval.subject)

@@ -43,6 +43,11 @@ class Client:
     def delete(self, *path: str) -> None:
         self._send("DELETE", path)
 
+    def download(self, *path: str) -> bytes:
+        if (response := self.http.get(_url(path))).is_error:
+            raise Rejected(response)
+        return response.content
+
     def follow(self, run_id: str) -> Iterator[Any]:
         """Each piece of text that the run emits, and then the run."""
         with self.http.stream("GET", _url(("runs", run_id, "events"))) as response:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from grafthost import folders, paths, templates
-from grafthost.cli import views
+from grafthost.cli import proposals, views
 from grafthost.cli.client import Client, connect
 from grafthost.demo.author import Author
 from grafthost.demo.stand_in import stand_in_model
@@ -68,7 +68,7 @@ class Story:
 
         _heading("5. Meanwhile Graft works out a patch, and proves it")
         approval = self._await_patch()
-        views.approval(approval)
+        proposals.approval(approval)
 
         _heading("6. A person decides")
         verdict = "approve" if approve else _ask()
@@ -76,7 +76,7 @@ class Story:
             views.say("Nobody answered, so nothing was pushed. `graft demo --yes` approves.")
             return 3
         views.say(
-            views.decision(
+            proposals.decision(
                 self._host.post("approvals", approval["id"], verdict, digest=approval["digest"])
             )
         )

@@ -1,10 +1,12 @@
 """Commands for the inbox."""
 
+import shlex
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from grafthost.cli import views
+from grafthost.cli import proposals, views
 from grafthost.cli.arguments import AsJson, Comment
 from grafthost.cli.client import connect
 from grafthost.cli.runs import watch
@@ -15,11 +17,21 @@ app = Typer()
 
 
 @app.command()
-def review(id: Annotated[str | None, Argument()] = None, as_json: AsJson = False) -> None:
+def review(
+    id: Annotated[str | None, Argument()] = None,
+    bundle: Annotated[
+        Path | None, Option(metavar="FILE", help="Save the patch for git to fetch.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
     """List what waits for a person, or show one proposal with its evidence and diff."""
     with connect() as host:
+        if bundle:
+            bundle.write_bytes(host.download("approvals", id or "", "bundle"))
+            fetch = shlex.join(["git", "fetch", str(bundle.resolve()), f"graft/{id}"])
+            return views.say(f"In a clone: {fetch} && git checkout FETCH_HEAD")
         if id:
-            return (views.as_json if as_json else views.approval)(host.get("approvals", id))
+            return (views.as_json if as_json else proposals.approval)(host.get("approvals", id))
         pending = host.get("approvals", status="pending", limit=1000)
         if as_json:
             return views.as_json(pending)
@@ -44,10 +56,14 @@ def review(id: Annotated[str | None, Argument()] = None, as_json: AsJson = False
 
 @app.command()
 def approve(
-    id: str, comment: Comment = None, digest: Digest = None, as_json: AsJson = False
+    id: str,
+    parked: Annotated[str, Option(help="The parked events to run: all, newest or none.")] = "all",
+    comment: Comment = None,
+    digest: Digest = None,
+    as_json: AsJson = False,
 ) -> None:
     """Approve a patch, a write or a request. To answer a question, use --comment."""
-    _decide("approve", id, comment, digest, as_json)
+    _decide("approve", id, comment, digest, as_json, parked)
 
 
 @app.command()
@@ -56,6 +72,32 @@ def reject(
 ) -> None:
     """Reject a patch, a write or a request."""
     _decide("reject", id, comment, digest, as_json)
+
+
+@app.command()
+def revise(
+    id: str,
+    comment: Annotated[str, Option(help="What should change.")],
+    digest: Digest = None,
+    as_json: AsJson = False,
+) -> None:
+    """Reject a patch, and have its repair try again."""
+    _decide("revise", id, comment, digest, as_json)
+
+
+@app.command()
+def revert(id: str, as_json: AsJson = False) -> None:
+    """Stage the revert of a patch that was published."""
+    with connect() as host:
+        (views.as_json if as_json else proposals.approval)(host.post("approvals", id, "revert"))
+
+
+@app.command()
+def repair(id: Annotated[str, Argument(metavar="RUN")], as_json: AsJson = False) -> None:
+    """Ask for a repair of a run that failed."""
+    with connect() as host:
+        started = host.post("runs", id, "repair")
+        return views.as_json(started) if as_json else views.say(f"Working on {started['id']}.")
 
 
 @app.command()
@@ -71,12 +113,21 @@ def retry(id: str, as_json: AsJson = False) -> None:
         if as_json:
             views.as_json(retried)
         else:
-            views.say(f"Working on {id} again." if kind == "repairs" else views.decision(retried))
+            views.say(
+                f"Working on {id} again." if kind == "repairs" else proposals.decision(retried)
+            )
 
 
-def _decide(verdict: str, id: str, comment: str | None, digest: str | None, as_json: bool) -> None:
+def _decide(
+    verdict: str,
+    id: str,
+    comment: str | None,
+    digest: str | None,
+    as_json: bool,
+    parked: str = "all",
+) -> None:
     with connect() as host:
         # A proposal never changes, so its id names what `graft review` showed.
         digest = digest or host.get("approvals", id)["digest"]
-        decided = host.post("approvals", id, verdict, digest=digest, comment=comment)
-        return views.as_json(decided) if as_json else views.say(views.decision(decided))
+        decided = host.post("approvals", id, verdict, digest=digest, comment=comment, parked=parked)
+        return views.as_json(decided) if as_json else views.say(proposals.decision(decided))

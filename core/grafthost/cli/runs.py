@@ -7,7 +7,7 @@ from typing import Annotated, Any, NoReturn
 
 from typer import Argument, Exit, Option, Typer
 
-from grafthost.cli import views
+from grafthost.cli import proposals, views
 from grafthost.cli.arguments import AsJson, Entry, Folder, Ref, draft, is_url
 from grafthost.cli.client import Client, Rejected, connect
 from grafthost.errors import GraftError, Unavailable
@@ -97,7 +97,7 @@ def watch(host: Client, id: str, as_json: bool) -> NoReturn:
             if isinstance(item, dict):
                 (views.as_json if as_json else views.result)(item)
                 if item["status"] in ("waiting", "uncertain") and not as_json:
-                    views.requests(host.get("approvals", run=id, status="pending")["items"])
+                    proposals.requests(host.get("approvals", run=id, status="pending")["items"])
                 raise Exit(EXIT_CODES.get(item["status"], 1))
             if not as_json:
                 views.say(item, to=views.err, end="")

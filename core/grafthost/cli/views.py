@@ -17,7 +17,6 @@ Json = dict[str, Any]
 _DECEPTIVE = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060-\u2069\ud800-\udfff]"
 )
-_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 out = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
 err = Console(highlight=False, markup=False, emoji=False, soft_wrap=True, stderr=True)
 
@@ -167,75 +166,6 @@ def agent(agent: Json) -> None:
     )
 
 
-def requests(pending: list[Json]) -> None:
-    for each in pending:
-        say(f"{each['summary']}\nTo decide: graft review {each['id']}", to=err)
-
-
-def approval(approval: Json) -> None:
-    (_patch if approval["kind"] == "patch" else _request)(approval)
-
-
-def _request(approval: Json) -> None:
-    sent, details = approval.get("request", {}), approval.get("details")
-    choice = "Approve if it arrived. Reject if it did not, and it is sent again."
-    facts(
-        **{approval["kind"]: f"{approval['id']} {approval['status']}"},
-        agent=f"{approval['agent']}, in {approval['run']}",
-        summary=approval["summary"],
-        details=details
-        if isinstance(details, str) or details is None
-        else json.dumps(details, indent=2, ensure_ascii=False),
-        url=sent.get("url"),
-        headers="\n".join(f"{name}: {value}" for name, value in sent.get("headers", ())),
-        body=sent.get("body") or sent.get("arguments"),
-        already_sent="\n".join(approval.get("already_sent", ())),
-        doubt="reason" in approval and f"{approval['reason']}\n{choice}",
-        decided_by=approval["decided_by"],
-        comment=approval["comment"],
-        error=approval["error"],
-        digest=approval["digest"],
-    )
-
-
-def _patch(approval: Json) -> None:
-    evidence = approval["evidence"]
-    before = evidence["tests_before"]
-    facts(
-        patch=f"{approval['id']} {approval['status']}",
-        agent=approval["agent"],
-        problem=approval["diagnosis"],
-        proposal=approval["summary"],
-        proposed_by=f"{approval['proposed_by']}, in the sandbox {approval['sandbox']}",
-        its_words=approval["explanation"],
-        evidence=f"loads in a fresh {evidence['sandbox']} sandbox\n"
-        f"tests with the patch: {evidence['tests']['summary']}\n"
-        + (
-            f"tests at {short(before['commit'])}: {before['summary']}"
-            if before
-            else "no earlier tests to compare"
-        ),
-        still_failing="\n".join(evidence["tests"]["failed"]),
-        push=f"{short(approval['commit'])} onto {short(approval['base'])}, "
-        f"to {approval['ref']} at {approval['url']}",
-        decided_by=approval["decided_by"],
-        comment=approval["comment"],
-        error=approval["error"],
-        digest=approval["digest"],
-    )
-    say("")
-    for line in approval["diff"].removesuffix("\n").split("\n"):
-        say(line.removesuffix("\r"), _DIFF_STYLES.get(line[:1], ""))
-
-
-def decision(approval: Json) -> str:
-    if approval["kind"] != "patch":
-        return f"{approval['status'].capitalize()} {approval['id']}. {approval['run']} goes on."
-    if approval["status"] == "rejected":
-        return f"Rejected {approval['id']}. Nothing was pushed."
-    return f"Pushed {short(approval['commit'])} to {approval['ref']} at {approval['url']}."
-
-
 def check(checked: Json) -> None:
     if failure := checked["failure"]:
         if failure["traceback"]:
@@ -247,7 +177,7 @@ def check(checked: Json) -> None:
         say(note, "yellow")
     if not tests["ok"]:
         say(tests["log"].rstrip(), "dim")
-    say(f"It loads. Tests: {tests['summary']}.", "green" if tests["ok"] else "red")
+    say(f"It loads. Tests: {tests['summary']}.", "green" if checked["ok"] else "red")
 
 
 def log_to_stderr(level: int, pattern: str) -> None:

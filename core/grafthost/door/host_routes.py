@@ -10,7 +10,7 @@ from starlette.routing import Route
 
 from grafthost.door.messages import HttpRequest, HttpResponse, McpRequest
 from grafthost.door.requests import admit, result
-from grafthost.door.run_visit import RunVisit
+from grafthost.door.run_visit import Defect, RunVisit
 from grafthost.door.visit import Visit
 from grafthost.errors import GraftError, NotFound, Refused
 from grafthost.formats import Strict, suggest, validate
@@ -76,6 +76,12 @@ def route(shape: type[Asked]) -> Callable[[Callable[[RunVisit, Asked], Awaitable
 @route(Text)
 async def emit(visit: RunVisit, asked: Text) -> None:
     visit.emit(asked.text)
+
+
+@route(Defect)
+async def defect(visit: RunVisit, found: Defect) -> None:
+    if found.is_fatal or visit.defect is None:
+        visit.defect = found
 
 
 @route(Proposal)

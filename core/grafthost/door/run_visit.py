@@ -7,6 +7,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
+from pydantic import BaseModel, Field
+
 from grafthost.approvals.holds import Hold
 from grafthost.concurrency import Background
 from grafthost.door.outside import SECONDS, NoAnswer, Outside
@@ -21,6 +23,20 @@ from grafthost.ledger.tables import Agent, Call, Effect, Run, RunStatus
 from grafthost.repos.options import McpServer
 
 
+class Defect(BaseModel):
+    """A fault in repo code, by the worker's own account."""
+
+    message: str = Field(max_length=4_000)
+    traceback: str = Field(max_length=16_000)
+    package: int = Field(ge=0)
+    place: str = Field(min_length=1, max_length=1_000)
+    is_fatal: bool  # or the run went on, as after a tool's
+
+    @property
+    def summary(self) -> str:
+        return f"{self.message} (at {self.place})"
+
+
 @dataclass(eq=False, kw_only=True)
 class RunVisit(Visit):
     run: Run
@@ -28,6 +44,7 @@ class RunVisit(Visit):
     mcp_servers: dict[str, McpServer]
     # Given a name, an event's fields and an identity, runs another agent until it settles.
     delegate: Callable[[str, dict[str, Any], str], Awaitable[Run]]
+    defect: Defect | None = None
     hold: Hold | None = None
     thread_change: threads.Change | None = None
     read_only_tools: set[tuple[str, str]] = field(default_factory=set)

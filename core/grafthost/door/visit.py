@@ -1,6 +1,7 @@
 """One run's or repair's time at the door. Every call passes through here."""
 
 import asyncio
+import math
 import secrets
 import time
 from collections.abc import Awaitable, Callable
@@ -38,6 +39,11 @@ class Allowance:
     """Calls that a run may still make. An agent that it calls draws on the same."""
 
     left: int
+    dollars: float = math.inf  # checked between calls, and blind to a model with no price
+
+    @property
+    def is_spent(self) -> bool:
+        return self.left <= 0 or self.dollars <= 0
 
 
 @dataclass(eq=False, kw_only=True)
@@ -62,7 +68,7 @@ class Visit:
     _entries: list[asyncio.Future[None]] = field(default_factory=list)
 
     def count_model_call(self) -> None:
-        if any(allowance.left <= 0 for allowance in self.allowances):
+        if any(allowance.is_spent for allowance in self.allowances):
             raise Refused("the run has made all the model calls that it may")
         for allowance in self.allowances:
             allowance.left -= 1
@@ -113,6 +119,8 @@ class Visit:
         began, is_held = time.monotonic(), False
         try:
             await act(call)
+            for allowance in self.allowances:
+                allowance.dollars -= (call.usage or {}).get("cost_usd") or 0
             return call
         except Held:
             is_held = True  # so it is stored later, together with what it waits for

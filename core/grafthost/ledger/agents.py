@@ -58,9 +58,9 @@ def note_needs(session: Session, id: str, needs: dict[str, Any]) -> None:
 
 
 def note_head(session: Session, id: str, seen_at: datetime, **found: str | None) -> bool:
-    """Record what a ref check found, unless a later one is already recorded."""
+    """Record what a ref check found, unless that or a later finding is already recorded."""
     agent = session.get(Agent, id, with_for_update=True)
-    if agent is None or agent.head_seen_at > seen_at:
+    if agent is None or agent.head_seen_at > seen_at or agent.condition == found["condition"]:
         return False
     agent.sqlmodel_update({**found, "head_seen_at": seen_at})
     return True

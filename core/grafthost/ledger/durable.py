@@ -34,6 +34,12 @@ class Work(NamedTuple):
     id: str
     attempt: int
 
+    @classmethod
+    def of(cls, row: Run | Repair | Approval) -> "Work":
+        return cls(
+            {Run: "run", Repair: "repair", Approval: "deliver"}[type(row)], row.id, row.attempt
+        )
+
     @property
     def workflow_id(self) -> str:
         return f"{self.kind}/{self.id}/{self.attempt}"

@@ -8,7 +8,7 @@ from sqlalchemy import bindparam
 from sqlmodel import Session, col, func, or_, select
 
 from grafthost.errors import GraftError
-from grafthost.ledger.tables import Call, Run
+from grafthost.ledger.tables import Call, Effect, Run
 
 Certainty = Literal["reported", "estimated", "unknown"]
 _MOST_TO_LEAST: list[Certainty] = ["reported", "estimated", "unknown"]
@@ -70,3 +70,14 @@ def error_of(call: Call) -> GraftError:
 
 def receipt(call: Call) -> str:
     return f"{(call.route or {}).get('summary')} ({call.effect})"
+
+
+def receipts(session: Session, owner: str) -> list[str]:
+    """What a run has sent, or may have."""
+    sent = col(Call.effect).in_((Effect.PREPARED, Effect.COMMITTED))
+    return list(
+        map(
+            receipt,
+            session.exec(select(Call).where(Call.owner == owner, sent).order_by(col(Call.id))),
+        )
+    )

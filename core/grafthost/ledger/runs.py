@@ -8,9 +8,19 @@ from sqlmodel import Session, col, or_, select, update
 from grafthost.errors import Conflict, Refused
 from grafthost.ledger import journal
 from grafthost.ledger.database import add, add_unless_present, get
-from grafthost.ledger.tables import Agent, Call, Effect, Run, RunStatus, now
+from grafthost.ledger.tables import (
+    Agent,
+    Approval,
+    ApprovalStatus,
+    Call,
+    Effect,
+    Run,
+    RunStatus,
+    now,
+)
 
 ACTIVE = (RunStatus.QUEUED, RunStatus.RUNNING)
+DEFECT = "defect"  # the `error_kind` of a run that died of a fault in its code
 HELD = (RunStatus.WAITING, RunStatus.UNCERTAIN)
 UNENDED = (*ACTIVE, *HELD, RunStatus.PARKED)
 # Built once, as building a statement costs more than running it.
@@ -69,14 +79,49 @@ def abort(session: Session, id: str, reason: str, emitted: str = "") -> Run:
     return run
 
 
-def unpark(session: Session, agent_id: str) -> list[Run]:
-    """Queue the agent's parked runs again, and return them oldest first."""
-    parked = select(Run).where(Run.status == RunStatus.PARKED, Run.agent_id == agent_id)
-    runs = list(session.exec(parked.order_by(col(Run.id)).with_for_update()))
-    for run in runs:
-        run.status, run.attempt = RunStatus.QUEUED, run.attempt + 1
-        run.error = run.error_kind = None
-    return runs
+def parked(session: Session, agent_id: str) -> list[Run]:
+    query = select(Run).where(Run.status == RunStatus.PARKED, Run.agent_id == agent_id)
+    return list(session.exec(query.order_by(col(Run.id)).with_for_update()))
+
+
+def unpark(session: Session, agent_id: str, pins: list[dict[str, Any]]) -> list[Run]:
+    """Queue the parked runs that these commits, which load, may serve. Oldest first."""
+    return [requeue(run) for run in parked(session, agent_id) if _may_go_again(session, run, pins)]
+
+
+def requeue(run: Run) -> Run:
+    if run.error_kind == DEFECT:
+        run.release = None
+    run.status, run.attempt = RunStatus.QUEUED, run.attempt + 1
+    run.error = run.error_kind = None
+    return run
+
+
+def _may_go_again(session: Session, run: Run, pins: list[dict[str, Any]]) -> bool:
+    """One that met a defect needs other commits. If it had begun to write, it needs a person."""
+    if run.error_kind != DEFECT or run.release is None:
+        return True
+    return run.release["pins"] != pins and not journal.receipts(session, run.id)
+
+
+def for_replay(
+    session: Session, agent: Agent, failed_id: str | None, limit: int
+) -> tuple[Run | None, list[Run]]:
+    """The run that met a failure, or else the newest that is parked, and some that succeeded."""
+    own = (
+        select(Run)
+        .where(Run.agent == agent.name, Run.agent_id == agent.id)
+        .order_by(col(Run.id).desc())
+    )
+    failed = (
+        session.get(Run, failed_id)
+        if failed_id
+        else session.exec(own.where(Run.status == RunStatus.PARKED)).first()
+    )
+    succeeded = session.exec(
+        own.where(Run.status == RunStatus.SUCCEEDED, Run.id != failed_id).limit(limit)
+    )
+    return failed, list(succeeded)
 
 
 def unended(session: Session, agent_id: str) -> list[str]:
@@ -96,10 +141,19 @@ def aborted_among(session: Session, ids: list[str]) -> list[Run]:
 
 
 def agents_in_trouble(session: Session) -> list[Agent]:
+    patched = select(Approval.agent_id).where(
+        Approval.status == ApprovalStatus.PENDING, Approval.kind == "patch"
+    )
     parked = select(Run.agent_id).where(Run.status == RunStatus.PARKED)
     return list(
         session.exec(
-            select(Agent).where(or_(col(Agent.id).in_(parked), col(Agent.problem).is_not(None)))
+            select(Agent).where(
+                or_(
+                    col(Agent.id).in_(parked),
+                    col(Agent.problem).is_not(None),
+                    col(Agent.id).in_(patched),
+                )
+            )
         )
     )
 

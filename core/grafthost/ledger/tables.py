@@ -257,6 +257,8 @@ class Approval(SQLModel, table=True):
     decided_by: str | None = _prose(default=None)
     decided_at: datetime | None = None
     comment: str | None = _prose(default=None)
+    signed: dict[str, str] | None = _json(default=None)
+    link: str | None = None  # to the pull request, if it went as one
     delivery: str | None = Field(default=None, index=True)
     attempt: int = 1
     error: str | None = _prose(default=None)

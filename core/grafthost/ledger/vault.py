@@ -1,5 +1,6 @@
 """Encrypts the secrets that the ledger holds, with a key that it does not."""
 
+import base64
 import os
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from grafthost.folders import build_once
 
 class Vault:
     def __init__(self, home: Path) -> None:
-        self._cipher = Fernet((build_once(home / "keys", _generate) / "vault.key").read_bytes())
+        self._cipher = Fernet(base64.urlsafe_b64encode(key_file(home, "vault.key").read_bytes()))
 
     def seal(self, secret: str) -> str:
         return self._cipher.encrypt(secret.encode()).decode()
@@ -26,9 +27,14 @@ class Vault:
             raise Unavailable("vault", message) from None
 
 
+def key_file(home: Path, name: str) -> Path:
+    return build_once(home / "keys", _generate) / name
+
+
 def _generate(folder: Path) -> None:
     folder.chmod(0o700)
-    with (folder / "vault.key").open("wb") as file:
-        file.write(Fernet.generate_key())
-        file.flush()
-        os.fsync(file.fileno())
+    for name in ("vault.key", "signing.key"):
+        with (folder / name).open("wb") as file:
+            file.write(os.urandom(32))
+            file.flush()
+            os.fsync(file.fileno())

@@ -13,14 +13,12 @@ from grafthost.repos.dependencies.needs import Need
 from grafthost.repos.environments import Order
 from grafthost.repos.failures import Broken, Failure
 from grafthost.repos.manifest import Manifest, Project
-from grafthost.repos.sources import Pin
 from grafthost.runtime.boxes import Contents
 from grafthost.runtime.launcher import Launcher
 from grafthost.runtime.sandboxes.base import Sandbox
 from grafthost.runtime.workplaces import Confined
 from grafthost.settings import RepairSettings
 
-MAX_DIFF_CHARACTERS = 30_000
 MAX_EXPLANATION = 4_000
 
 
@@ -36,21 +34,6 @@ class Bench:
     async def lay_out(self) -> None:
         mirror = await self.builder.git.mirror_with(self.failure.origin)
         await asyncio.to_thread(mirror.lay_out, self.failure.origin.commit, self.folder)
-
-    async def brief(self, last_good: Pin | None) -> str:
-        """The failure, and the change that led to it."""
-        origin = self.failure.origin
-        mirror = await self.builder.git.mirror_with(last_good or origin)
-        earlier = (
-            [last_good.commit]
-            if last_good
-            else await asyncio.to_thread(mirror.history, origin.commit, 1)
-        )
-        parts = [f"{origin} does not load: {self.failure.message}", self.failure.traceback]
-        for commit in earlier:
-            diff = await asyncio.to_thread(mirror.diff, commit, origin.commit)
-            parts.append(f"What changed since {commit[:10]}:\n\n{diff[:MAX_DIFF_CHARACTERS]}")
-        return "\n\n".join(filter(None, parts))
 
     async def work(self, brief: str, visit: Visit) -> str:
         """Let the model edit the copy, and return its account of what it did."""

@@ -8,10 +8,10 @@ from contextlib import suppress
 
 from grafthost.errors import GraftError, Unavailable
 from grafthost.evidence.examiner import Evidence
-from grafthost.forges import Destination, Forges
+from grafthost.forges import Forges
 from grafthost.forges.base import Forge, PullRequest
 from grafthost.forges.text import inert_block, inert_line
-from grafthost.repair.records import Patch
+from grafthost.repair.patches import Patch
 from grafthost.repos.access import off_the_loop
 from grafthost.repos.remote import BranchMoved
 from grafthost.repos.store import GitStore
@@ -19,15 +19,11 @@ from grafthost.repos.store import GitStore
 TITLE_CHARACTERS, BLOCK_CHARACTERS = 200, 4_000
 
 
-async def publish(git: GitStore, patch: Patch) -> None:
-    await _push(git, patch, patch.ref)
-
-
-async def publish_patch(
+async def publish(
     git: GitStore, forges: Forges, patch: Patch, *, title: str, body: str
 ) -> str | None:
     """The pull request's URL, or None after a plain push."""
-    destination: Destination = patch.destination  # type: ignore[attr-defined]
+    destination = patch.destination
     if destination.kind == "push":
         await _push_plainly(git, forges, patch, destination.branch)
         return None

@@ -1,66 +1,46 @@
-"""Repairs in the ledger: one for each broken set of commits."""
+"""Repairs in the ledger: one for each failure of each commit."""
 
-from pydantic import BaseModel
+from collections.abc import Sequence
+
 from sqlmodel import Session, col, select
 
 from grafthost.approvals import inbox
 from grafthost.errors import Conflict
-from grafthost.evidence.examiner import Evidence
 from grafthost.folders import digest
 from grafthost.ledger import agents
 from grafthost.ledger.database import add_unless_present, get
-from grafthost.ledger.tables import Agent, Approval, ApprovalStatus, Repair, RepairStatus
+from grafthost.ledger.tables import Agent, Approval, ApprovalStatus, Delivery, Repair, RepairStatus
+from grafthost.repair.patches import Earlier, Patch
 from grafthost.repos.failures import Failure
-from grafthost.repos.sources import Pin, Source
+from grafthost.repos.sources import Pin
+
+# An agent reports its own defects, so it could report any number.
+MAX_OPEN = 5
+MAX_EARLIER = 200
 
 
-class Patch(BaseModel):
-    """The subject of an approval: one commit, where it will go, and why it should."""
-
-    url: str
-    ref: str
-    named_by: str | None = None  # the repo that named this one, if the operator did not
-    base: str
-    commit: str
-    diff: str
-    diagnosis: str
-    traceback: str
-    proposed_by: str
-    explanation: str  # the proposer's own words, which are not evidence
-    sandbox: str  # where it was worked out
-    evidence: Evidence
-
-    @property
-    def pin(self) -> Pin:
-        return Pin(
-            source=Source.model_validate(self.model_dump(include={"url", "ref", "named_by"})),
-            commit=self.commit,
-            branch=self.ref,
-        )
-
-
-def fingerprint(agent: Agent, failure: Failure) -> str:
-    return digest(agent.id, [pin.commit for pin in failure.pins], failure.kind)
-
-
-def open_for(session: Session, agent: Agent, failure: Failure) -> Repair | None:
-    """A new repair, unless this failure has had one."""
-    mark = fingerprint(agent, failure)
+def open_for(session: Session, agent: Agent, failure: Failure, place: str = "") -> Repair | None:
+    """A new repair, unless this failure has had one. A run's failure is named by its place."""
+    mark = digest(agent.id, failure.origin.commit, failure.kind, place)
+    if place and len(_live(session, agent.id)) >= MAX_OPEN:
+        return None
     described = failure.model_dump(mode="json")
     repair = Repair(agent_id=agent.id, agent=agent.name, fingerprint=mark, failure=described)
     stored = add_unless_present(session, repair, col(Repair.fingerprint) == mark)
     return repair if stored is repair else None
 
 
-def supersede(session: Session, agent_id: str, reason: str, but: str | None = None) -> None:
-    """Drop the agent's open repairs and proposals. A rejection stands if its commit returns."""
-    live = select(Repair).where(Repair.agent_id == agent_id, col(Repair.fingerprint).is_not(None))
-    for repair in session.exec(live.with_for_update()).all():
+def supersede(
+    session: Session, agent_id: str, reason: str, pins: Sequence[Pin] = (), loads: bool = True
+) -> None:
+    """Drop the repairs and proposals that these commits have no use for."""
+    for repair in _live(session, agent_id):
+        failure = Failure.model_validate(repair.failure)
+        if failure.origin in pins and (failure.kind == "run" or not loads):
+            continue
         approval = (
             get(session, Approval, repair.approval_id, lock=True) if repair.approval_id else None
         )
-        if repair.fingerprint == but or (approval and approval.status == ApprovalStatus.REJECTED):
-            continue
         repair.fingerprint = None
         if approval is None or approval.status == ApprovalStatus.PENDING:
             repair.status = RepairStatus.SUPERSEDED
@@ -68,12 +48,20 @@ def supersede(session: Session, agent_id: str, reason: str, but: str | None = No
             inbox.supersede(session, approval, reason)
 
 
+def propose(
+    session: Session, agent_id: str, agent: str, summary: str, patch: Patch, packs: dict[str, bytes]
+) -> Approval:
+    approval = inbox.request(
+        session, "patch", agent_id, agent, summary, patch.model_dump(mode="json")
+    )
+    agents.keep_snapshots(session, approval.id, packs)
+    return approval
+
+
 def stage(session: Session, id: str, summary: str, patch: Patch, packs: dict[str, bytes]) -> Repair:
     repair = get(session, Repair, id, lock=True)
     if repair.status == RepairStatus.WORKING:
-        subject = patch.model_dump(mode="json")
-        approval = inbox.request(session, "patch", repair.agent_id, repair.agent, summary, subject)
-        agents.keep_snapshots(session, approval.id, packs)
+        approval = propose(session, repair.agent_id, repair.agent, summary, patch, packs)
         repair.status, repair.approval_id = RepairStatus.STAGED, approval.id
     return repair
 
@@ -88,5 +76,32 @@ def reopen(session: Session, id: str) -> Repair:
     repair = get(session, Repair, id, lock=True)
     if repair.status != RepairStatus.GAVE_UP:
         raise Conflict(f"only a repair that gave up can be retried, and {id} is {repair.status}")
-    repair.status, repair.note, repair.attempt = RepairStatus.WORKING, None, repair.attempt + 1
+    return _next_attempt(repair)
+
+
+def revise(session: Session, approval: Approval) -> Repair:
+    repair = session.exec(
+        select(Repair).where(Repair.approval_id == approval.id).with_for_update()
+    ).first()
+    if repair is None:
+        raise Conflict(f"{approval.id} came from no repair, so it can only be approved or rejected")
+    return _next_attempt(repair)
+
+
+def earlier(session: Session, agent_id: str, url: str) -> list[Earlier]:
+    patches = select(Approval).where(Approval.agent_id == agent_id, Approval.kind == "patch")
+    rows = session.exec(patches.order_by(col(Approval.id).desc()).limit(MAX_EARLIER))
+    found = [(row, Patch.model_validate(row.subject)) for row in rows]
+    reverted = {patch.reverts for row, patch in found if row.delivery == Delivery.DONE}
+    return [Earlier(row, patch, row.id in reverted) for row, patch in found if patch.url == url]
+
+
+def _live(session: Session, agent_id: str) -> Sequence[Repair]:
+    live = select(Repair).where(Repair.agent_id == agent_id, col(Repair.fingerprint).is_not(None))
+    return session.exec(live.with_for_update()).all()
+
+
+def _next_attempt(repair: Repair) -> Repair:
+    repair.status, repair.attempt = RepairStatus.WORKING, repair.attempt + 1
+    repair.note = repair.approval_id = None
     return repair

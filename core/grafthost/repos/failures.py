@@ -28,6 +28,7 @@ class Failure(BaseModel):
 
 class Broken(GraftError):
     def __init__(self, failure: Failure) -> None:
-        super().__init__(f"{failure.origin} does not load: {failure.message}")
+        how = "fails in a run" if failure.kind == "run" else "does not load"
+        super().__init__(f"{failure.origin} {how}: {failure.message}")
         self.failure = failure
         self.kind = failure.kind

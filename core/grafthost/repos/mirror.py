@@ -10,7 +10,7 @@ from pathlib import Path
 from dulwich.diff_tree import RenameDetector, tree_changes
 from dulwich.errors import FileFormatException, NotTreeError
 from dulwich.object_store import peel_sha, tree_lookup_path
-from dulwich.objects import Commit, ObjectID, SubmoduleEncountered
+from dulwich.objects import Blob, Commit, ObjectID, SubmoduleEncountered
 from dulwich.pack import write_pack_objects
 from dulwich.patch import write_tree_diff
 from dulwich.refs import Ref
@@ -84,8 +84,8 @@ class Mirror:
             tree = trees.record(repo.object_store, folder, base.tree if base else None, fixed)
             return add_commit(repo, tree, base, message)
 
-    def edit(self, parent: str, files: Mapping[str, bytes], message: str) -> str:
-        """Commit new contents for some of the parent's files."""
+    def edit(self, parent: str, files: Mapping[str, bytes | None], message: str) -> str:
+        """Commit new contents for some of the parent's files. None deletes one."""
         with self._writing() as repo:
             base = _commit(repo, parent)
             fixed = tuple(f"{os.fsdecode(path)}/" for path in Listing(repo, base.id).attached)
@@ -124,6 +124,13 @@ class Mirror:
             tree = _commit(repo, commit).tree
             return bool(tree_lookup_path(repo.object_store.__getitem__, tree, os.fsencode(path)))
         return False
+
+    def read(self, commit: str, path: str) -> bytes | None:
+        with self._open() as repo, suppress(KeyError, NotTreeError, SubmoduleEncountered):
+            objects, tree = repo.object_store, _commit(repo, commit).tree
+            found = objects[tree_lookup_path(objects.__getitem__, tree, os.fsencode(path))[1]]
+            return found.data if isinstance(found, Blob) else None
+        return None
 
     def diff(self, old: str, new: str) -> str:
         text = io.BytesIO()

@@ -80,9 +80,12 @@ def record(
     return commit_tree(objects, kept)
 
 
-def edit(objects: BaseObjectStore, base: ObjectID, files: Mapping[str, bytes]) -> ObjectID:
+def edit(objects: BaseObjectStore, base: ObjectID, files: Mapping[str, bytes | None]) -> ObjectID:
     leaves = _leaves(objects, base)
     for path, content in files.items():
+        if content is None:
+            leaves.pop(path, None)
+            continue
         objects.add_object(blob := Blob.from_string(content))
         _, mode = leaves.get(path, (None, stat.S_IFREG | 0o644))
         leaves[path] = blob.id, mode

@@ -66,10 +66,6 @@ class Worker:
     def closed(self) -> bool:
         return self._closing is not None and self._closing.done()
 
-    @property
-    def report(self) -> Report:
-        return self._loaded.result()
-
     async def start(self, contents: Contents) -> Report:
         """Launch the sandbox, and wait until it has loaded what it should or failed to."""
         try:

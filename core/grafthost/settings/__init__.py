@@ -33,6 +33,8 @@ class RepairSettings(Strict):
     model: str = "powerful"
     steps: PositiveInt = 40
     rounds: PositiveInt = 3
+    dollars: PositiveFloat = 2
+    allowed_packages: list[str] | None = None
     seconds: PositiveFloat = 600
 
 

@@ -96,11 +96,6 @@ class Secret(BaseModel, from_attributes=True):
     created_at: datetime
 
 
-class Decision(Strict):
-    digest: Line
-    comment: str | None = Field(None, max_length=100_000)
-
-
 class Agent(BaseModel):
     id: str
     name: str
@@ -158,6 +153,20 @@ class Run(BaseModel):
         return cls.model_validate({**vars(row), "commit": _commit(row.release)})
 
 
+class Parked(BaseModel):
+    id: str
+    text: str
+    created_at: datetime
+    already_sent: list[str]  # if any, it runs again only when a person retries it
+
+
+class Stakes(BaseModel):
+    """What a pending patch bears on, as things stand now."""
+
+    agent_is_down: bool
+    parked: list[Parked]
+
+
 class Approval(BaseModel, extra="allow"):
     """With the fields of its subject, which depend on its kind."""
 
@@ -170,6 +179,9 @@ class Approval(BaseModel, extra="allow"):
     decided_by: str | None
     decided_at: datetime | None
     comment: str | None
+    stakes: Stakes | None = None
+    signed: dict[str, str] | None
+    link: str | None
     delivery: tables.Delivery | None
     error: str | None
     created_at: datetime
@@ -179,11 +191,13 @@ class Approval(BaseModel, extra="allow"):
         return cls.model_validate(row.subject | row.model_dump(include=set(cls.model_fields)))
 
 
-class Repair(BaseModel, from_attributes=True):
+class Repair(BaseModel):
     id: str
     agent: str
     status: tables.RepairStatus
     failure: Failure
+    attempt: int
+    usage: Usage
     note: str | None
     approval_id: str | None
     created_at: datetime

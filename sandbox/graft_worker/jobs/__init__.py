@@ -2,8 +2,11 @@
 
 import importlib
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from graft_worker import defects
+from graft_worker.host import Host
 from graft_worker.plan import Plan
 
 if TYPE_CHECKING:  # imports are late, as a bare probe has no packages
@@ -30,4 +33,9 @@ class Jobs:
         }
 
     def perform(self, job: str, **order: Any) -> Any:
-        return importlib.import_module(f"{__name__}.{job}").perform(self, **order)
+        perform = importlib.import_module(f"{__name__}.{job}").perform
+        if job != "run":
+            return perform(self, **order)
+        tell_host = partial(Host(order["key"], self.plan.data_dir).knock, "defect")
+        with defects.watched(self.plan, tell_host):
+            return perform(self, **order)

@@ -8,6 +8,7 @@ from grafthost.formats import suggest
 from grafthost.grants import Grants, Requests
 from grafthost.ledger import agents, tables
 from grafthost.ledger.database import add, remove
+from grafthost.triggers.events import check_events
 from grafthost.web import shapes
 from grafthost.web.access import host_of
 from grafthost.web.api.common import (
@@ -71,6 +72,7 @@ async def add_hook(request: Request, name: str, new: shapes.NewHook) -> shapes.H
     if new.source not in host.webhook_sources:
         advice = suggest(new.source, host.webhook_sources)
         raise GraftError(f"there is no webhook source {new.source!r}; {advice}")
+    check_events(host.webhook_sources[new.source], new.events or [])
     sealed = host.vault.seal(new.secret)
     hook = tables.Hook(
         agent_id=agent.id, source=new.source, sealed_secret=sealed, events=new.events or []

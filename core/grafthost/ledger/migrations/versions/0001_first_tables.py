@@ -44,6 +44,8 @@ def upgrade() -> None:
         sa.Column("decided_by", sa.Text()),
         sa.Column("decided_at", sa.DateTime(timezone=True)),
         sa.Column("comment", sa.Text()),
+        sa.Column("signed", sa.JSON()),
+        sa.Column("link", sa.String()),
         sa.Column("delivery", sa.String()),
         sa.Column("attempt", sa.Integer(), nullable=False),
         sa.Column("error", sa.Text()),

@@ -1,0 +1,115 @@
+"""What a reviewer is shown."""
+
+import json
+from datetime import UTC, datetime
+
+from grafthost.cli.views import Json, brief, err, facts, say, short
+
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def requests(pending: list[Json]) -> None:
+    for each in pending:
+        say(f"{each['summary']}\nTo decide: graft review {each['id']}", to=err)
+
+
+def approval(approval: Json) -> None:
+    (_patch if approval["kind"] == "patch" else _request)(approval)
+
+
+def _request(approval: Json) -> None:
+    sent, details = approval.get("request", {}), approval.get("details")
+    choice = "Approve if it arrived. Reject if it did not, and it is sent again."
+    facts(
+        **{approval["kind"]: f"{approval['id']} {approval['status']}"},
+        agent=f"{approval['agent']}, in {approval['run']}",
+        summary=approval["summary"],
+        details=details
+        if isinstance(details, str) or details is None
+        else json.dumps(details, indent=2, ensure_ascii=False),
+        url=sent.get("url"),
+        headers="\n".join(f"{name}: {value}" for name, value in sent.get("headers", ())),
+        body=sent.get("body") or sent.get("arguments"),
+        already_sent="\n".join(approval.get("already_sent", ())),
+        doubt="reason" in approval and f"{approval['reason']}\n{choice}",
+        decided_by=approval["decided_by"],
+        comment=approval["comment"],
+        error=approval["error"],
+        digest=approval["digest"],
+    )
+
+
+def _patch(approval: Json) -> None:
+    evidence, stakes, destination = (
+        approval["evidence"],
+        approval["stakes"],
+        approval["destination"],
+    )
+    how = "to" if destination["kind"] == "push" else "as a pull request against"
+    facts(
+        patch=f"{approval['id']} {approval['status']}",
+        agent=approval["agent"] + (", which is down" if stakes and stakes["agent_is_down"] else ""),
+        problem=approval["diagnosis"],
+        proposal=approval["summary"] + (" (a revert)" if approval["is_revert"] else ""),
+        proposed_by=f"{approval['proposed_by']}, in the sandbox {approval['sandbox']}",
+        its_words=approval["explanation"],
+        evidence="\n".join(_evidence(evidence)),
+        replays="\n".join(map(_replay, evidence["replays"])),
+        look_at="\n".join(each["message"] for each in evidence["findings"]),
+        push=f"{short(approval['commit'])} onto {short(approval['base'])}, "
+        f"{how} {destination['branch']} at {approval['url']}",
+        because=destination["kind"] != "push" and destination["reason"],
+        parked="\n".join(map(_parked, stakes["parked"] if stakes else ())),
+        decided_by=approval["decided_by"],
+        comment=approval["comment"],
+        link=approval["link"],
+        error=approval["error"],
+        digest=approval["digest"],
+    )
+    say("")
+    for line in approval["diff"].removesuffix("\n").split("\n"):
+        say(line.removesuffix("\r"), _DIFF_STYLES.get(line[:1], ""))
+
+
+def decision(approval: Json) -> str:
+    if approval["kind"] != "patch":
+        return f"{approval['status'].capitalize()} {approval['id']}. {approval['run']} goes on."
+    if approval["status"] == "rejected":
+        return f"Rejected {approval['id']}. Nothing was pushed."
+    if approval["link"]:
+        return f"Opened {approval['link']}. The patch serves once that is merged."
+    return f"Pushed {short(approval['commit'])} to {approval['ref']} at {approval['url']}."
+
+
+def _evidence(evidence: Json) -> list[str]:
+    tests, before = evidence["tests"], evidence["tests_before"]
+    lines = [
+        evidence["reproduced"] and "the failure happens again without the patch",
+        ("loads" if evidence["loads"] else "DOES NOT LOAD")
+        + f" in a fresh {evidence['sandbox']} sandbox",
+        *evidence["objections"],
+        tests and f"tests with the patch: {tests['summary']}",
+        *(f"  still failing: {id}" for id in (tests["failed"] if tests else ())),
+        before and f"tests at {short(before['commit'])}: {before['summary']}",
+        evidence["changed_test_files"]
+        and "the tests as they were before the patch are no worse either",
+        evidence["inconclusive"]
+        and "INCONCLUSIVE: a replay needed an answer that the journal lacks",
+    ]
+    return list(filter(None, lines))
+
+
+def _replay(replay: Json) -> str:
+    title = (
+        f"{replay['run']}{' (the failing event)' * replay['is_the_failure']}: {replay['verdict']}"
+    )
+    return "\n  ".join([title, *replay["details"]])
+
+
+def _parked(run: Json) -> str:
+    age = datetime.now(UTC) - datetime.fromisoformat(run["created_at"])
+    title = f"{run['id']}, {str(age).partition('.')[0]} old: {brief(run['text'])}"
+    held = [
+        f"will not run until `graft retry`, as it has sent {each}" for each in run["already_sent"]
+    ]
+    return "\n  ".join([title, *held])

@@ -1,0 +1,37 @@
+"""The host's signature, which anyone with its public key can check."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from grafthost.ledger.vault import key_file
+
+
+class Signer:
+    def __init__(self, home: Path) -> None:
+        self._key = Ed25519PrivateKey.from_private_bytes(key_file(home, "signing.key").read_bytes())
+        self.public_key = self._key.public_key().public_bytes_raw().hex()
+
+    def sign(self, statement: dict[str, Any]) -> dict[str, str]:
+        text = _canonical(statement)
+        return {
+            "statement": text,
+            "signature": self._key.sign(text.encode()).hex(),
+            "public_key": self.public_key,
+        }
+
+    def has_signed(self, statement: dict[str, Any], signed: dict[str, str] | None) -> bool:
+        try:
+            self._key.public_key().verify(
+                bytes.fromhex((signed or {}).get("signature", "")), _canonical(statement).encode()
+            )
+        except (InvalidSignature, ValueError):
+            return False
+        return True
+
+
+def _canonical(statement: dict[str, Any]) -> str:
+    return json.dumps(statement, sort_keys=True, separators=(",", ":"))

@@ -1,0 +1,131 @@
+"""Where candidates come from, cheapest first."""
+
+import asyncio
+import tempfile
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from grafthost import folders
+from grafthost.door.models import Models
+from grafthost.door.visit import Allowance, Visit
+from grafthost.errors import Unavailable
+from grafthost.guards.masking import Masker
+from grafthost.ledger.database import Ledger
+from grafthost.ledger.tables import ApprovalStatus
+from grafthost.repair import briefs, merging
+from grafthost.repair.bench import Bench
+from grafthost.repair.job import Candidate, Job
+from grafthost.repair.judge import Judge
+from grafthost.repair.rules import Case, Remedy, Rule
+from grafthost.repos.builds import Builder
+from grafthost.runtime.launcher import Launcher
+from grafthost.settings import RepairSettings
+
+REFUSED = "Your last try, still in the copy, was refused: "
+
+
+@dataclass(frozen=True)
+class Proposers:
+    settings: RepairSettings
+    ledger: Ledger
+    builder: Builder
+    launcher: Launcher
+    models: Models
+    rules: Sequence[Rule]
+    scratch: Path
+
+    async def candidates(self, judge: Judge) -> AsyncGenerator[Candidate]:
+        """The caller sets `feedback` on one that it turns down, before it asks for the next."""
+        job = judge.job
+        if rebased := await self._rebased(job):
+            yield rebased
+        reverts = []
+        for author, remedy in await self._remedies(job):
+            if remedy.is_revert:
+                reverts.append((author, remedy))
+            else:
+                yield await self._apply(judge, author, remedy)
+        # An outage ends the repair, which can be retried: the model might yet beat a revert.
+        if self.models.names:
+            async with aclosing(self._from_model(job)) as patches:
+                async for candidate in patches:
+                    yield candidate
+        for author, remedy in reverts:
+            yield await self._apply(judge, author, remedy)
+
+    async def _rebased(self, job: Job) -> Candidate | None:
+        """The proposal that the branch moved away from."""
+        for approval, patch, _ in job.earlier[:1]:
+            if approval.status == ApprovalStatus.SUPERSEDED and not patch.is_revert:
+                message, onto = (
+                    job.message(approval.summary, patch.proposed_by),
+                    job.failure.origin.commit,
+                )
+                with suppress(Unavailable):  # the cache has lost it
+                    if commit := await asyncio.to_thread(
+                        merging.carry, job.mirror, patch.base, patch.commit, onto, message
+                    ):
+                        explanation = f"Rebased from {approval.id}. {patch.explanation}".strip()
+                        return Candidate(commit, approval.summary, patch.proposed_by, explanation)
+        return None
+
+    async def _remedies(self, job: Job) -> list[tuple[str, Remedy]]:
+        origin = job.failure.origin
+        root = await self.builder.git.tree(origin) / origin.source.path
+        case = Case(job.failure, root, job.mirror, job.last_good)
+        return await asyncio.to_thread(
+            lambda: [
+                (f"the rule {rule.__name__}", each) for rule in self.rules for each in rule(case)
+            ]
+        )
+
+    async def _apply(self, judge: Judge, author: str, remedy: Remedy) -> Candidate:
+        job, origin = judge.job, judge.job.failure.origin
+        files = {
+            str(PurePosixPath(origin.source.path, path)): text
+            for path, text in remedy.files.items()
+        }
+        commit = await asyncio.to_thread(
+            job.mirror.edit, origin.commit, files, job.message(remedy.summary, author)
+        )
+        feedback = await judge.try_in(job.sandbox, commit)
+        return Candidate(
+            commit, remedy.summary, author, is_revert=remedy.is_revert, feedback=feedback
+        )
+
+    async def _from_model(self, job: Job) -> AsyncGenerator[Candidate]:
+        settings, name = self.settings, job.failure.origin.source.short_name
+        author = f"the model {self.models.choose(settings.model)['model']}"
+        summary = f"Make {name} {'run' if job.failure.kind == 'run' else 'load'} again"
+        folder = Path(tempfile.mkdtemp(dir=self.scratch))
+        bench = Bench(self.builder, self.launcher, job.sandbox, settings, job.failure, folder)
+        allowance, masker = Allowance(settings.steps * settings.rounds, settings.dollars), Masker()
+        visit = Visit(
+            ledger=self.ledger,
+            models=self.models,
+            owner=job.repair.id,
+            epoch=job.repair.attempt,
+            allowances=[allowance],
+            model=settings.model,
+        )
+        try:
+            await bench.lay_out()
+            brief = await briefs.write(self.builder.git, job, masker)
+            for _ in range(settings.rounds):
+                if allowance.is_spent:
+                    return
+                explanation = await bench.work(brief, visit)
+                yield (
+                    candidate := Candidate(
+                        await bench.commit(job.message(summary, author)),
+                        summary,
+                        author,
+                        explanation,
+                    )
+                )
+                brief += f"\n\n{REFUSED}{masker.mask(candidate.feedback)}"
+        finally:
+            await visit.end()
+            await asyncio.to_thread(folders.remove, folder)

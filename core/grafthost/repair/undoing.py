@@ -1,0 +1,97 @@
+"""Stages the revert of a repair that was published."""
+
+import asyncio
+
+from grafthost.errors import Conflict
+from grafthost.evidence.examiner import Examiner, Tested
+from grafthost.forges import Forges
+from grafthost.ledger.database import Ledger, get
+from grafthost.ledger.tables import Agent, Approval, Delivery
+from grafthost.provisions import provisions_for
+from grafthost.repair import merging, records
+from grafthost.repair.patches import Patch, Proof
+from grafthost.repos.builds import Builder
+from grafthost.repos.failures import Broken
+from grafthost.repos.sources import Pin, Source
+from grafthost.runtime.launcher import Launcher
+
+
+class Undoer:
+    def __init__(
+        self,
+        ledger: Ledger,
+        builder: Builder,
+        launcher: Launcher,
+        examiner: Examiner,
+        forges: Forges,
+    ) -> None:
+        self._ledger = ledger
+        self._builder = builder
+        self._git = builder.git
+        self._launcher = launcher
+        self._examiner = examiner
+        self._forges = forges
+
+    async def revert(self, approval: Approval) -> Approval:
+        """Its evidence is shown and blocks nothing: undoing a repair often breaks the agent."""
+        if (approval.kind, approval.delivery) != ("patch", Delivery.DONE):
+            raise Conflict(f"{approval.id} is not a patch that was published")
+        agent = await self._ledger.read(get, Agent, approval.agent_id)
+        patch, summary = Patch.model_validate(approval.subject), f'Revert "{approval.summary}"'
+        head = await self._git.resolve(
+            patch.pin.source.model_copy(update={"ref": patch.destination.branch})
+        )
+        mirror = await self._git.mirror_with(patch.pin)
+        await self._git.mirror_with(patch.pin.at(patch.base))
+        message = f"{summary}\n\nThis reverts commit {patch.commit}.\n"
+        commit = await asyncio.to_thread(
+            merging.carry, mirror, patch.commit, patch.base, head.commit, message
+        )
+        if commit in (None, head.commit):
+            why = "no longer holds that patch" if commit else "has since changed the same lines"
+            raise Conflict(f"{head.branch} {why}")
+        assert commit and head.branch
+        changed = {
+            "ref": head.branch,
+            "destination": await self._forges.destination(head, is_revert=True),
+            "base": head.commit,
+            "commit": commit,
+            "diff": await asyncio.to_thread(mirror.diff, head.commit, commit),
+            "is_revert": True,
+            "reverts": approval.id,
+            "diagnosis": f"a reviewer asked to take back {approval.id}",
+            "traceback": "",
+            "proposed_by": "a reviewer",
+            "explanation": "",
+            "evidence": await self._observe(agent, head.at(commit)),
+        }
+        reverting = patch.model_copy(update=changed)
+        packs = await self._git.packs(reverting.pin)
+        return await self._ledger.write(
+            records.propose, agent.id, agent.name, summary, reverting, packs
+        )
+
+    async def _observe(self, agent: Agent, pin: Pin) -> Proof:
+        examiner, provisions = self._examiner, provisions_for(agent)
+        proof = Proof(sandbox=(await self._launcher.for_agents()).name, loads=False)
+        try:
+            build = await self._builder.assemble(
+                Source(url=agent.url, ref=agent.ref, path=agent.path, entry=agent.entry)
+            )
+            same = [
+                each
+                for each in build.pins
+                if (each.source.url, each.source.path) == (pin.source.url, pin.source.path)
+            ]
+            build = await self._builder.as_pinned(
+                [each.at(pin.commit) if each in same else each for each in build.pins]
+            )
+            await examiner.load(build, provisions=provisions)
+            proof.loads = True
+            for each in same:
+                proof.tests = Tested.of(
+                    await examiner.test(build, each.source, provisions=provisions)
+                )
+        except Broken as error:
+            proof.objections = [error.failure.message]
+        return proof
