@@ -1,10 +1,12 @@
 """Where candidates come from, cheapest first."""
 
 import asyncio
+import logging
 import tempfile
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from grafthost import folders
@@ -23,6 +25,7 @@ from grafthost.repos.builds import Builder
 from grafthost.runtime.launcher import Launcher
 from grafthost.settings import RepairSettings
 
+log = logging.getLogger(__name__)
 REFUSED = "Your last try, still in the copy, was refused: "
 
 
@@ -38,22 +41,27 @@ class Proposers:
 
     async def candidates(self, judge: Judge) -> AsyncGenerator[Candidate]:
         """The caller sets `feedback` on one that it turns down, before it asks for the next."""
-        job = judge.job
+        job, origin = judge.job, judge.job.failure.origin
         if rebased := await self._rebased(job):
             yield rebased
+        root = await self.builder.git.tree(origin) / origin.source.path
+        case = Case(job.failure, root, job.mirror, job.last_good)
         reverts = []
-        for author, remedy in await self._remedies(job):
-            if remedy.is_revert:
-                reverts.append((author, remedy))
-            else:
+        for rule in self.rules:
+            author, remedies = f"the rule {rule.__name__}", _remedies(rule, case)
+            while remedy := await asyncio.to_thread(next, remedies, None):
+                if remedy.is_revert:
+                    reverts.append((author, chain([remedy], remedies)))
+                    break
                 yield await self._apply(judge, author, remedy)
         # An outage ends the repair, which can be retried: the model might yet beat a revert.
         if self.models.names:
             async with aclosing(self._from_model(job)) as patches:
                 async for candidate in patches:
                     yield candidate
-        for author, remedy in reverts:
-            yield await self._apply(judge, author, remedy)
+        for author, rest in reverts:
+            while remedy := await asyncio.to_thread(next, rest, None):
+                yield await self._apply(judge, author, remedy)
 
     async def _rebased(self, job: Job) -> Candidate | None:
         """The proposal that the branch moved away from."""
@@ -70,16 +78,6 @@ class Proposers:
                         explanation = f"Rebased from {approval.id}. {patch.explanation}".strip()
                         return Candidate(commit, approval.summary, patch.proposed_by, explanation)
         return None
-
-    async def _remedies(self, job: Job) -> list[tuple[str, Remedy]]:
-        origin = job.failure.origin
-        root = await self.builder.git.tree(origin) / origin.source.path
-        case = Case(job.failure, root, job.mirror, job.last_good)
-        return await asyncio.to_thread(
-            lambda: [
-                (f"the rule {rule.__name__}", each) for rule in self.rules for each in rule(case)
-            ]
-        )
 
     async def _apply(self, judge: Judge, author: str, remedy: Remedy) -> Candidate:
         job, origin = judge.job, judge.job.failure.origin
@@ -129,3 +127,10 @@ class Proposers:
         finally:
             await visit.end()
             await asyncio.to_thread(folders.remove, folder)
+
+
+def _remedies(rule: Rule, case: Case) -> Iterator[Remedy]:
+    try:
+        yield from rule(case)
+    except Exception:  # it may be a plugin, and the others deserve their turn
+        log.exception("the rule %s failed", rule.__name__)
