@@ -160,4 +160,4 @@ class Forges:
     @cached_property
     def _client(self) -> httpx.AsyncClient:
         """Made on first use, as reading the system's authorities would slow every command."""
-        return httpx.AsyncClient(verify=ssl.create_default_context())
+        return httpx.AsyncClient(verify=ssl.create_default_context(), timeout=None)  # Api times it
