@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 from grafthost import paths
-from grafthost.cli import access, agents, review, runs, views
+from grafthost.cli import access, agents, evals, review, runs, views
 from grafthost.errors import GraftError, exit_code
 
 app = Typer(
@@ -50,6 +50,7 @@ for commands in (
     access.store,
     access.tokens,
     access.hooks,
+    evals.app,
 ):
     app.add_typer(commands)
 

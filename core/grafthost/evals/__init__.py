@@ -1,0 +1,1 @@
+"""Measures repairs on repos that were broken on purpose."""
