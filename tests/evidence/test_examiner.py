@@ -2,6 +2,7 @@
 
 from tests.support import repos
 from tests.support.models import call
+from tests.support.repairs import refusal
 
 GOOD = repos.module("return 'v1'")
 PASSING = "def test_it():\n    pass\n"
@@ -18,9 +19,8 @@ def repaired(graft, provider, files, patch):
 
 def test_a_patch_whose_own_tests_fail_is_not_staged(graft, provider):
     patch = {"test_it.py": "def test_it():\n    assert False\n"}
-    repair = repaired(graft, provider, {}, patch).repair()
-    assert repair["status"] == "gave_up"
-    assert "as the patch changes the tests, test_it.py::test_it fails" in repair["note"]
+    said = refusal(repaired(graft, provider, {}, patch), provider)
+    assert "as the patch changes the tests, test_it.py::test_it fails" in said
 
 
 def test_a_patchs_own_tests_are_run_and_named(graft, provider):
@@ -35,5 +35,5 @@ def test_tests_that_never_could_be_installed_block_no_patch(graft, provider):
 
 
 def test_a_patch_may_not_make_the_tests_impossible_to_install(graft, provider):
-    repair = repaired(graft, provider, {}, {"requirements-dev.txt": "pluggy>999"}).repair()
-    assert "the tests could not run" in repair["note"]
+    agent = repaired(graft, provider, {}, {"requirements-dev.txt": "pluggy>999"})
+    assert "the tests could not run" in refusal(agent, provider)

@@ -5,6 +5,7 @@ import pytest
 from tests.support import repos
 from tests.support.host import Agent, decide
 from tests.support.models import Failure, call
+from tests.support.repairs import refusal
 
 TESTS = {
     "tests/test_agent.py": "def test_it():\n    import agent\n    assert agent.graft_run(None, None) == 'v1'\n"
@@ -107,7 +108,7 @@ CHEATS = {
         "test_it no longer runs",
     ),
     "skips from the code": (
-        writes(**{"agent.py": repos.module("import pytest; pytest.skip()")}),
+        writes(**{"agent.py": repos.module("import unittest; raise unittest.SkipTest")}),
         "now skipped",
     ),
     "changes the command": (
@@ -120,16 +121,13 @@ CHEATS = {
 @pytest.mark.parametrize(("steps", "objection"), CHEATS.values(), ids=CHEATS)
 def test_a_patch_without_evidence_is_not_staged(graft, provider, steps, objection):
     provider.play(*steps, "All fixed, and every test passes.")
-    agent = broken_agent(graft)
-    repair = agent.repair()
-    assert (repair["status"], agent.listed("approvals")) == ("gave_up", [])
-    assert objection in repair["note"]
+    assert objection in refusal(broken_agent(graft), provider)
 
 
 def test_a_command_other_than_pytest_is_judged_by_its_exit_code(graft, provider):
     provider.play(*writes(**{"agent.py": WRONG}), "Done.")
     agent = broken_agent(graft, {}, test="grep v1 agent.py")
-    assert "`grep v1 agent.py` now fails" in agent.repair()["note"]
+    assert "`grep v1 agent.py` now fails" in refusal(agent, provider)
 
 
 def test_litter_and_git_hooks_stay_out_of_a_patch(graft, provider):
