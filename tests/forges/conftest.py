@@ -5,11 +5,10 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from grafthost.evidence.examiner import Evidence
 from grafthost.forges import Forges
 from grafthost.ledger.database import Ledger
 from grafthost.plugins import Plugins
-from grafthost.repair.patches import Patch
+from grafthost.repair.patches import Patch, Proof
 from grafthost.repair.publishing import publish, pull_request_text
 from grafthost.repos.sources import Source
 from grafthost.repos.store import GitStore
@@ -40,11 +39,12 @@ class Publisher:
             "commit": commit,
             "diagnosis": "it does not load",
             "proposed_by": "the rule mend",
-            "explanation": "",
-            "evidence": Evidence(sandbox="docker", loads=True),
+            "diff": "",
+            "sandbox": "docker",
+            "evidence": Proof(sandbox="docker", loads=True),
             "destination": self.destination(pin),
         }
-        return Patch.model_construct(**fields | changes)
+        return Patch(**fields | changes)
 
     def publish(self, patch, summary="Mend it"):
         title, body = pull_request_text(summary, patch)

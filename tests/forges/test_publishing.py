@@ -2,7 +2,10 @@
 
 import pytest
 
+from grafthost.critics.change import flag
 from grafthost.errors import GraftError, Unavailable
+from grafthost.evidence.replays import Replayed
+from grafthost.repair.patches import Proof
 from grafthost.repos.remote import BranchMoved
 from tests.support.forge_apis import branches
 from tests.support.host import eventually
@@ -148,3 +151,24 @@ def test_gitea_acts_on_nothing_that_a_model_wrote(gitea, publisher_for):
 
     eventually(lambda: state(3) == "closed")
     assert [state(1), state(2)] == ["open", "open"]
+
+
+def test_the_description_gives_the_proof_and_nothing_from_an_event(github, publisher_for):
+    clone, publisher = github.repo(FILES), publisher_for(github, always_pull_request=True)
+    replays = [
+        Replayed(run="a", is_the_failure=True, verdict="completed", details=["private"]),
+        Replayed(run="b", verdict="inconclusive", details=["private"]),
+    ]
+    proof = Proof(
+        sandbox="docker",
+        loads=True,
+        reproduced="private",
+        replays=replays,
+        findings=[flag("New dependency")],
+    )
+    quoting = {"diagnosis": "bot fails in a run: KeyError: 'private'", "explanation": "private"}
+    publisher.publish(publisher.stage(clone, evidence=proof, traceback="private", **quoting))
+    body = github.pulls(clone)[0].body
+    assert "private" not in body
+    for fact in ("bot fails in a run", "1 completed, 1 inconclusive", "New dependency"):
+        assert fact in body

@@ -77,6 +77,17 @@ def test_a_breaking_push_is_marked_and_mended_by_a_pull_request(host, gitea_serv
     assert status(gitea, clone, clone.head)[0]
 
 
+def test_taking_back_a_repair_is_a_pull_request_on_an_open_branch(host, github):
+    clone = github.repo(repos.agent())
+    clone.commit(RENAME)
+    repair = add(host, clone).proposal()
+    assert decide(host, repair).json()["link"] is None
+    link = decide(host, host.post(f"approvals/{repair['id']}/revert")).json()["link"]
+    (pull,) = github.pulls(clone)
+    assert (pull.url, clone.head) == (link, repair["commit"])
+    assert "staged this revert" in pull.body
+
+
 def test_parked_events_run_once_the_pull_request_is_merged(host, gitea_server):
     clone = gitea_server.repo(repos.agent())
     clone.commit(RENAME)

@@ -4,10 +4,10 @@ Each step first looks for what an earlier try left, so a host that was killed ca
 """
 
 import asyncio
+from collections import Counter
 from contextlib import suppress
 
 from grafthost.errors import GraftError, Unavailable
-from grafthost.evidence.examiner import Evidence
 from grafthost.forges import Forges
 from grafthost.forges.base import Forge, PullRequest
 from grafthost.forges.text import inert_block, inert_line
@@ -33,28 +33,37 @@ async def publish(
 
 
 def pull_request_text(summary: str, patch: Patch) -> tuple[str, str]:
-    """A title and a body. Tracebacks and logs stay on the host, as a pull request may be public."""
+    """A title and a body. These may be public, so they hold no log and nothing from an event."""
+    why, explanation = patch.diagnosis.strip().partition("\n")[0], patch.explanation
+    if any(each.is_the_failure for each in patch.evidence.replays):
+        why, explanation = why.partition(": ")[0], ""  # the error or the model may quote the event
     sections = {
-        "What failed": patch.diagnosis.strip().partition("\n")[0],
-        "What the host observed": _observed(patch.evidence),
-        "Who proposed it, in words that are not evidence": (
-            f"{patch.proposed_by}\n\n{patch.explanation}"
-        ),
+        "Why": why,
+        "What the host observed": _observed(patch),
+        "What the critics flagged": "\n".join(each.message for each in patch.evidence.findings),
+        "What the proposer says, which is not evidence": explanation,
     }
-    parts = [f"Graft staged this repair of {patch.base}, and a reviewer approved it."]
+    what = "revert" if patch.is_revert else "repair"
+    parts = [f"Graft staged this {what} on {patch.base}, and a reviewer approved it."]
     for heading, text in sections.items():
-        parts += [f"### {heading}", inert_block(text, BLOCK_CHARACTERS)]
+        if text:
+            parts += [f"### {heading}", inert_block(text, BLOCK_CHARACTERS)]
     # The prefix also keeps a summary that begins with "Draft:" from making a draft.
     return inert_line(f"Graft: {summary}", TITLE_CHARACTERS), "\n\n".join(parts)
 
 
-def _observed(evidence: Evidence) -> str:
+def _observed(patch: Patch) -> str:
+    proof = patch.evidence
+    verdicts = Counter(each.verdict for each in proof.replays)
     facts = {
-        "Loads": "yes" if evidence.loads else "no",
-        "Tests before": evidence.tests_before and evidence.tests_before.summary,
-        "Tests with the patch": evidence.tests and evidence.tests.summary,
-        "Changed test files": ", ".join(evidence.changed_test_files),
-        "Sandbox": evidence.sandbox,
+        "Proposed by": patch.proposed_by,
+        "Fails again without the patch": proof.reproduced and "yes",
+        "Loads with the patch": "yes" if proof.loads else "no",
+        "Tests before": proof.tests_before and proof.tests_before.summary,
+        "Tests with the patch": proof.tests and proof.tests.summary,
+        "Changed test files": ", ".join(proof.changed_test_files),
+        "Replayed runs": ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items()),
+        "Sandbox": proof.sandbox,
     }
     return "\n".join(f"{name}: {fact}" for name, fact in facts.items() if fact)
 
