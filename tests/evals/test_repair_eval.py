@@ -71,4 +71,4 @@ def test_a_patch_that_passes_verification_can_still_be_wrong(graft, provider):
     ],
 )
 def test_a_misspelt_option_is_named(graft, arguments, advice):
-    assert advice in graft.cli("eval", "repair", *arguments, expect=1).stderr
+    assert advice in graft.cli("eval", "repair", *arguments, expect=2).stderr

@@ -102,6 +102,21 @@ def test_a_name_is_followed_only_to_the_same_definition(broken, saved, change, b
     assert [remedy.files for remedy in renamed_name(case)] == wanted
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "is_followed"),
+    [
+        ("DAYS = 30", "TIMEOUT = 30", False),
+        ("class DAYS(Exception): pass", "class Late(Exception): pass", False),
+        ("DAYS = 30", "REFUND_DAYS = 30", True),
+        ("DAYS = 30\nprint(DAYS)", "PERIOD = 30\nprint(PERIOD)", True),
+    ],
+)
+def test_an_equal_value_alone_shows_no_rename(broken, old, new, is_followed):
+    error = "ImportError: cannot import name 'DAYS' from 'm' (m.py)"
+    case = broken({"m.py": old, "user.py": "from m import DAYS"}, {"m.py": new}, error=error)
+    assert len(list(renamed_name(case))) == is_followed
+
+
 def undefined(broken, name, *versions):
     error = f"NameError: name '{name}' is not defined"
     return broken(*({"m.py": each} for each in versions), error=error, kind="run", at=("m.py", 1))

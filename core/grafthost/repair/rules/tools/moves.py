@@ -2,13 +2,16 @@
 
 import ast
 import copy
+import re
 from collections.abc import Iterable
 from functools import cached_property
 
 from grafthost.repair.rules.case import Case
 from grafthost.repair.rules.tools.code import Code, Function
 from grafthost.repair.rules.tools.imports import redirected, rewritten
+from grafthost.repair.rules.tools.snapshots import Snapshot
 
+_WORD = r"[A-Z]?[a-z\d]+|[A-Z\d]+(?![a-z])"
 FORWARDER = '''"""The old name of `{new}`."""
 
 import sys
@@ -125,12 +128,36 @@ def definition_now(case: Case, module: str, name: str) -> str | None:
             if case.now.name_of(path)
             for new, node in its.definitions.items()
             if not before.offers(case.now.name_of(path), new)
-            # Two constants may be equal by chance, so one must keep its name or its file.
-            if new == name or case.now.name_of(path) == module or hasattr(node, "body")
             if _nameless(node, new) == _nameless(was, name)
+            if _is_distinctive(node)
+            or _is_respelt(name, new)
+            or _is_in_its_place(case, before, name, new)
         ]
         return heirs[0] if len(heirs) == 1 else None
     return None
+
+
+def _is_distinctive(definition: ast.stmt) -> bool:
+    """Two constants, or two functions or classes that do nothing, can be equal by chance."""
+    body = getattr(definition, "body", ())
+    doing = (node for each in body if not isinstance(each, ast.Raise) for node in ast.walk(each))
+    return any(isinstance(node, ast.Name) for node in doing)
+
+
+def _is_respelt(old: str, new: str) -> bool:
+    """The same words in another case or order, or with more of them."""
+    before, after = ({*map(str.lower, re.findall(_WORD, name))} for name in (old, new))
+    return bool(before) and before <= after
+
+
+def _is_in_its_place(case: Case, before: Snapshot, old: str, new: str) -> bool:
+    """Whether the author changed a use from one name to the other, besides the definition."""
+    name, changed = re.compile(rf"\b{old}\b".encode()), 0
+    for path in case.now.differing_from(before):
+        lines = set(case.now.read(path).splitlines()) if path.endswith(".py") else ()
+        uses = filter(name.search, before.read(path).splitlines() if lines else ())
+        changed += sum(name.sub(new.encode(), line) in lines for line in uses)
+    return changed > 1
 
 
 def _nameless(definition: ast.stmt, name: str) -> list[object]:
