@@ -144,3 +144,8 @@ def test_the_demo_pushes_nothing_unasked(no_server):
 @given(st.text(st.characters(max_codepoint=0x2100)))
 def test_no_text_can_steer_the_terminal(text):
     assert not set(harmless(text)) & set("\x1b\x9b\r\b\u202e\u2066")
+
+
+def test_check_names_a_broken_skill(graft, tmp_path):
+    repos.write(tmp_path, repos.agent() | {"skills/empty/SKILL.md": ""})
+    assert "skills/empty" in graft.cli("check", tmp_path).stdout

@@ -1,5 +1,6 @@
 """Stages the revert of a repair that was published."""
 
+from grafthost.forges.text import inert_line
 import asyncio
 
 from grafthost.errors import Conflict
@@ -43,13 +44,14 @@ class Undoer:
         )
         mirror = await self._git.mirror_with(patch.pin)
         await self._git.mirror_with(patch.pin.at(patch.base))
-        message = f"{summary}\n\nThis reverts commit {patch.commit}.\n"
+        message = f"{inert_line(summary, 200)}\n\nThis reverts commit {patch.commit}.\n"
         commit = await asyncio.to_thread(
             merging.carry, mirror, patch.commit, patch.base, head.commit, message
         )
         if commit in (None, head.commit):
             why = "no longer holds that patch" if commit else "has since changed the same lines"
-            raise Conflict(f"{head.branch} {why}")
+            advice = f"; if {approval.link} is still open, close it" if approval.link else ""
+            raise Conflict(f"{head.branch} {why}{advice}")
         assert commit and head.branch
         changed = {
             "ref": head.branch,
