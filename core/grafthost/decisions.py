@@ -1,11 +1,11 @@
 """A person's decision, and the act that follows it."""
 
+from contextlib import suppress
 from typing import Literal
 
 from pydantic import Field
 from sqlmodel import Session
 
-from grafthost import endings
 from grafthost.approvals import holds, inbox
 from grafthost.concurrency import Shared
 from grafthost.door.outside import NoAnswer, Outside
@@ -60,12 +60,15 @@ class Decisions:
 
         def record(session: Session) -> tuple[Approval, list[Work]]:
             approval = inbox.decide(session, id, status, decision.digest, by, decision.comment)
+            if verdict == "approve" and approval.kind == "patch":
+                parked = [run.id for run in runs.parked(session, approval.agent_id)]
+                approval.dropped = {"all": [], "newest": parked[:-1], "none": parked}[
+                    decision.parked
+                ]
             approval.signed = self._signer.sign(inbox.statement(approval))
             due = [Work.of(revise(session, approval))] if verdict == "revise" else []
             if approval.run_id:
                 holds.answer(session, approval)
-            elif verdict == "approve":
-                due += _drop_parked(session, approval, decision.parked)
             return approval, due + list(map(Work.of, holds.wake(session, approval.run_id)))
 
         approval, due = await self._ledger.write(record)
@@ -109,6 +112,9 @@ class Decisions:
             link = await publish(self._git, self._forges, patch, title=title, body=body)
         except GraftError as error:
             refusal = error
+        for id in () if refusal else approval.dropped:
+            with suppress(Conflict):  # it has ended meanwhile
+                await self._flow.abort(id, f"{approval.decided_by} chose not to run it")
         approval = await self._ledger.write(inbox.note_delivery, approval.id, refusal, link)
         if agent := await self._ledger.read(lambda session: session.get(Agent, approval.agent_id)):
             await self._flow.recheck(agent)
@@ -141,15 +147,3 @@ class Decisions:
         delivered, woken = await self._ledger.write(record)
         await self._flow.start(woken)
         return delivered
-
-
-def _drop_parked(session: Session, approval: Approval, keep: str) -> list[Work]:
-    parked = runs.parked(session, approval.agent_id)
-    dropped = {"all": [], "newest": parked[:-1], "none": parked}[keep]
-    reason = f"{approval.decided_by} chose not to run it"
-    return [
-        work
-        for run in dropped
-        if run.status in runs.UNENDED
-        for work in endings.abort(session, run.id, reason).due
-    ]

@@ -113,5 +113,7 @@ def _open_repair(session: Session, run: Run, defect: Defect) -> list[Work]:
         origin=origin,
         **dict(release),
     )
+    if defect.is_fatal:
+        agent.problem = str(Broken(failure))
     repair = records.open_for(session, agent, failure, defect.place)
     return [Work.of(repair)] if repair else []

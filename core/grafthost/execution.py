@@ -40,6 +40,7 @@ class Executor:
         run: Run,
         loaded: Loaded,
         delegate: Callable[[str, dict[str, Any], str], Awaitable[Run]],
+        follow: Callable[[str], Awaitable[Run]],
     ) -> tuple[Outcome, RunVisit]:
         build = loaded.build
         earlier = await self._ledger.read(journal.calls, run.id) if run.epoch > 1 else []
@@ -53,11 +54,14 @@ class Executor:
             owner=run.id,
             epoch=run.epoch,
             run=run,
-            replay=Replay(earlier),
+            replay=Replay(
+                earlier, await self._ledger.read(journal.sent, run.id) if earlier else ()
+            ),
             allowances=[own, await self._shared_allowance(run)],
             model=build.options.model,
             mcp_servers=mcp_servers(build),
             delegate=delegate,
+            follow=follow,
             on_emit=lambda text: self._live.emit(run.id, text),
         )
         seconds = _tightest(self._limits.run_seconds, build.options.timeout)

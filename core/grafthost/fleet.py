@@ -12,7 +12,7 @@ from grafthost.flow import Flow
 from grafthost.folders import digest
 from grafthost.grants import Grants, Requests
 from grafthost.health import source_of
-from grafthost.ledger import agents, runs, secrets
+from grafthost.ledger import agents, journal, runs, secrets
 from grafthost.ledger.database import Ledger, get
 from grafthost.ledger.durable import Durable, Work
 from grafthost.ledger.tables import Agent, Repair, Run, RunStatus
@@ -116,13 +116,17 @@ class Fleet:
             with suppress(Conflict):  # it has just ended
                 await self._flow.abort(id, reason)
 
-    async def retry_run(self, id: str) -> Run:
+    async def retry_run(self, id: str, repeat_writes: bool) -> Run:
         """A parked run goes again. An ended run's event starts a new one."""
         run = await self._ledger.read(get, Run, id)
         agent = await self._ledger.read(get, Agent, run.agent_id)
         if run.status in (*runs.ACTIVE, *runs.HELD):
             raise Conflict(f"{id} is still {run.status}")
         if run.status != RunStatus.PARKED:
+            if not repeat_writes and (sent := await self._ledger.read(journal.receipts, id)):
+                raise Conflict(
+                    f"it would repeat {'; '.join(sent)}. If it should, add --repeat-writes"
+                )
             return await self._flow.submit(agent, Event.model_validate(run.event))
         await self._flow.start(await self._ledger.write(_requeue, id))
         return await self._ledger.read(get, Run, id)
@@ -158,4 +162,4 @@ class Fleet:
 
 def _requeue(session: Session, id: str) -> list[Run]:
     run = get(session, Run, id, lock=True)
-    return [runs.requeue(run)] if run.status == RunStatus.PARKED else []
+    return [runs.requeue(session, run)] if run.status == RunStatus.PARKED else []

@@ -89,7 +89,7 @@ class Flow:
         if not await self._ledger.write(runs.begin, run, allowance=allowance, **pinned):
             return None
         ending = Ending.of(
-            *await self._executor.execute(run, loaded, partial(self._delegate, run)),
+            *await self._executor.execute(run, loaded, partial(self._delegate, run), self._follow),
             may_park=agent.registered,
         )
         if ending.status == RunStatus.SUCCEEDED and not (fallback or ending.defect):
@@ -103,7 +103,7 @@ class Flow:
             raise Refused(f"{caller.name} may not call {name}. To allow it: {line}")
         if parent.depth >= self._limits.call_depth:
             raise Refused(f"agents may call each other only {self._limits.call_depth} deep")
-        child = await self.submit(
+        return await self.submit(
             await self._ledger.look_up(agents.named, name),
             Event(source="agent", type=caller.name, **fields),
             identity,
@@ -112,9 +112,11 @@ class Flow:
             depth=parent.depth + 1,
             allowance=parent.allowance,
         )
+
+    async def _follow(self, child_id: str) -> Run:
         # In its caller's slot: in the queue it could wait for that very slot.
-        self._background.start(self.see_through(child.id))
-        return await self.live.wait(child.id)
+        self._background.start(self.see_through(child_id))
+        return await self.live.wait(child_id)
 
     async def recheck(self, agent: Agent) -> None:
         """Look at the repo without an event. If it loads, the runs that were parked go again."""

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import datetime
+from typing import get_args
 
 from sqlmodel import Session
 
@@ -12,6 +13,7 @@ from grafthost.concurrency import Background, Shared
 from grafthost.errors import Unavailable
 from grafthost.folders import digest
 from grafthost.forges import Forges
+from grafthost.guards.masking import Masker
 from grafthost.ledger import agents, runs
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.durable import Durable, Work
@@ -19,9 +21,9 @@ from grafthost.ledger.tables import Agent, now
 from grafthost.needs import Needs
 from grafthost.provisions import provisions_for
 from grafthost.repair import records
-from grafthost.repair.diagnosis import missing_grant
+from grafthost.repair.diagnosis import is_misregistered, missing_grant
 from grafthost.repos.builds import Build, Builder
-from grafthost.repos.failures import Broken
+from grafthost.repos.failures import Broken, Kind
 from grafthost.repos.heads import Unreachable
 from grafthost.repos.sources import Pin, Release, Source
 from grafthost.runtime.pool import Loaded, Pool
@@ -157,7 +159,9 @@ class Health:
         if isinstance(found, Broken):
             failure = found.failure
             self._reports.start(
-                self._forges.report(failure.origin, loads=False, description=failure.message)
+                self._forges.report(
+                    failure.origin, loads=False, description=Masker().mask(failure.message)
+                )
             )
 
     async def close(self) -> None:
@@ -167,6 +171,8 @@ class Health:
 def _diagnose(
     agent: Agent, error: Broken | Unavailable, build: Build | None
 ) -> Broken | Unavailable:
+    if isinstance(error, Broken) and is_misregistered(agent, error.failure):
+        return Unavailable(error.kind, str(error))
     if isinstance(error, Broken) and build:
         return missing_grant(agent, error.failure, Needs.of(build, []).requests) or error
     return error
@@ -174,7 +180,7 @@ def _diagnose(
 
 def _condition(found: Found) -> str:
     if isinstance(found, Unavailable):
-        return digest(str(found)) if found.kind == "grant" else found.kind
+        return digest(str(found)) if found.kind in ("grant", *get_args(Kind)) else found.kind
     if isinstance(found, Release):
         return digest([pin.commit for pin in found.pins])
     return digest([pin.commit for pin in found.failure.pins], found.kind)

@@ -212,3 +212,10 @@ def test_a_host_killed_between_approval_and_push_pushes_when_it_is_back(tmp_path
         graft.start()
         eventually(lambda: graft.get(f"approvals/{proposal['id']}")["delivery"] == "done")
         assert agent.remote.head == proposal["commit"]
+
+
+def test_parked_events_are_kept_when_nothing_is_published(graft, agent):
+    parked, proposal = agent.run(), agent.proposal()
+    agent.remote.commit({"README.md": "Moved."})
+    assert decide(graft, proposal, parked="none").status_code == 409
+    assert graft.get(f"runs/{parked['id']}")["status"] == "parked"

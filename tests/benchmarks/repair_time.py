@@ -28,7 +28,10 @@ def time_one(graft):
     began = time.perf_counter()
     agent.run("Four")
     proposal = agent.proposal()
-    return time.perf_counter() - began, f"worked out in {proposal['sandbox']}, examined in {proposal['evidence']['sandbox']}"
+    return (
+        time.perf_counter() - began,
+        f"worked out in {proposal['sandbox']}, examined in {proposal['evidence']['sandbox']}",
+    )
 
 
 def main():
@@ -36,10 +39,14 @@ def main():
         with (
             tempfile.TemporaryDirectory() as folder,
             Provider() as provider,
-            Graft(Path(folder), sandbox=sandbox, model_list=[provider.deployment("balanced")]) as graft,
+            Graft(
+                Path(folder), sandbox=sandbox, model_list=[provider.deployment("balanced")]
+            ) as graft,
         ):
             (first, where), *rest = [time_one(graft) for _ in range(1 + REPAIRS)]
-        print(f"{where}: {statistics.median(each for each, _ in rest):.1f} s (the first: {first:.1f} s)")
+        print(
+            f"{where}: {statistics.median(each for each, _ in rest):.1f} s (the first: {first:.1f} s)"
+        )
 
 
 if __name__ == "__main__":

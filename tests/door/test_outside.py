@@ -1,14 +1,19 @@
 """Requests to the outside: grants, secrets, approval, and never twice."""
 
 import base64
+import html
 import json
 import ssl
 import threading
 import uuid
+from urllib.parse import quote_plus
 
 import pytest
 import trustme
+from hypothesis import given
+from hypothesis import strategies as st
 
+from grafthost.door.transport import Route, Secret
 from tests.support import repos
 from tests.support.host import Graft, eventually
 from tests.support.outside import Service
@@ -220,3 +225,54 @@ def test_what_a_manifest_asks_for_is_listed_and_never_granted(host):
         "graft secret set OTHER"
         in host.cli("grant", "needy", "--secret=OTHER", "--for=x.org", expect=2).stderr
     )
+
+
+@pytest.mark.parametrize(("verdict", "sent"), [("approve", 1), ("reject", 2)])
+@pytest.mark.parametrize("through_an_agent", [False, True])
+def test_a_person_says_whether_a_stray_write_is_the_same(
+    host, service, through_an_agent, verdict, sent
+):
+    post = f"host.http('POST', {service.url!r}, content=str(uuid.uuid4())).status_code"
+    child = granted(host.add(repos.agent(f"return {post}", "import uuid")), service, write=True)
+    step = f"host.call_agent({child.name!r}, str(uuid.uuid4()))" if through_an_agent else post
+    agent = granted(
+        host.add(
+            repos.agent(f"status = {step}\nhost.approve('Go on?')\nreturn status", "import uuid")
+        ),
+        service,
+        write=True,
+    )
+    agent.grant(agents=[child.name])
+    run = agent.resume(agent.run())
+    assert (run["status"], len(service.writes)) == ("uncertain", 1)
+    assert (agent.resume(run, verdict)["output"], len(service.writes)) == (200, sent)
+    assert "--repeat-writes" in host.cli("retry", run["id"], expect=1).stderr
+
+
+def test_a_write_made_beside_once_is_not_repeated(host, service):
+    body = f"""
+        began, done = threading.Event(), threading.Event()
+        thread = threading.Thread(target=lambda: (host.once("slow", lambda: began.set() or done.wait()), began.set()))
+        thread.start()
+        began.wait()
+        host.http("POST", {service.url!r}, content="pay")
+        done.set()
+        thread.join()
+        return host.approve("Go on?")
+    """
+    agent = granted(host.add(repos.agent(body, "import threading")), service, write=True)
+    assert (agent.resume(agent.run())["output"], service.writes) == (True, ["pay"])
+
+
+@given(st.text(min_size=1, max_size=12).map("s3cret/{}/end".format))
+def test_a_secret_is_hidden_however_it_is_escaped(value):
+    route = Route("a", None, False, {"S": Secret("HIDDEN", value, ())}, None)
+    as_json = json.dumps(value)[1:-1]
+    for echo in (
+        value.encode().decode("latin-1"),
+        as_json,
+        as_json.replace("/", "\\/"),
+        quote_plus(value),
+        html.escape(value),
+    ):
+        assert route.conceal(f"<{echo}>") == "<HIDDEN>"

@@ -179,3 +179,30 @@ def test_a_repair_stops_when_its_money_is_spent(tmp_path, provider):
     with Graft(tmp_path, model_list=[priced]) as graft:
         repair = graft.add(repos.agent(top="1 / 0")).repair()
     assert (repair["status"], repair["usage"]["calls"]) == ("gave_up", 2)
+
+
+def test_a_patch_that_fails_events_which_used_to_pass_is_not_staged(graft, provider):
+    agent = graft.add(repos.agent())
+    agent.output()
+    provider.play(*edits("import gone\n", ""), "No more ideas.")
+    agent.remote.commit({"agent.py": "import gone\n" + repos.module("raise KeyError('EUR')")})
+    agent.run()
+    proposal = agent.proposal()
+    assert (proposal["is_revert"], "-    raise KeyError" in proposal["diff"]) == (True, True)
+
+
+def test_a_parked_run_looks_again_at_what_was_refused(bare_graft):
+    with Service() as service:
+        body = f"try:\n    return host.http('GET', {service.url!r}).status_code\nexcept host.DoorError:\n    return oops"
+        agent = bare_graft.add(repos.agent(body))
+        parked = agent.run()
+        assert "fails in a run" in bare_graft.get(f"agents/{agent.name}")["problem"]
+        agent.grant(hosts={service.url: {}})
+        agent.remote.commit(repos.agent(body.replace("oops", "'gave up'")))
+        agent.run()
+        assert bare_graft.get(f"runs/{parked['id']}", wait=True)["output"] == 200
+
+
+def test_a_wrong_entry_is_the_operators_to_mend(bare_graft):
+    agent = bare_graft.add(repos.agent(), entry="nowhere:agent")
+    assert (agent.run()["status"], agent.listed("repairs")) == ("parked", [])

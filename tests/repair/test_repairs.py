@@ -178,3 +178,19 @@ def test_critics_block_and_flag(graft, provider):
         "imports nowhere, which nothing provides" in provider.requests[2]["messages"][1]["content"]
     )
     assert {(each["critic"], each["blocks"]) for each in findings} == {("lint", False)}
+
+
+def test_a_new_test_that_needs_the_network_does_not_block(graft):
+    live = "import urllib.request\ndef test_live():\n    urllib.request.urlopen('http://127.0.0.1:1')\n"
+    change = {"agent.py": None, "new.py": GOOD, "test_live.py": live}
+    proposal = broken_agent(graft, {}, change).proposal()
+    assert (proposal["is_revert"], proposal["evidence"]["tests"]["failed"]) == (
+        False,
+        ["test_live.py::test_live"],
+    )
+
+
+def test_a_test_script_counts_as_a_test(graft, provider):
+    provider.play(*writes(**{"agent.py": WRONG, "check.py": "print('ok')"}), "Done.")
+    files = {"check.py": "import agent\nassert agent.graft_run(None, None) == 'v1'"}
+    assert "wrong" not in broken_agent(graft, files, test="python check.py").proposal()["diff"]

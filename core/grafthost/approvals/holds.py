@@ -25,8 +25,7 @@ class Hold(NamedTuple):
 
     @property
     def status(self) -> RunStatus:
-        in_doubt = self.kind == "uncertain" or "already_sent" in self.subject
-        return RunStatus.UNCERTAIN if in_doubt else RunStatus.WAITING
+        return RunStatus.UNCERTAIN if self.kind == "uncertain" else RunStatus.WAITING
 
 
 def place(session: Session, run: Run, hold: Hold) -> None:
@@ -48,7 +47,10 @@ def answer(session: Session, approval: Approval) -> None:
     if approval.kind == "write" and agreed:
         return
     approval.delivery = None
-    if approval.kind == "approval":
+    if "earlier_calls" in approval.subject:
+        earlier = [get(session, Call, id, lock=True) for id in approval.subject["earlier_calls"]]
+        _settle_stray(call, earlier, is_the_same=agreed)
+    elif approval.kind == "approval":
         call.response = agreed
     elif approval.kind == "uncertain" and agreed:
         call.effect, call.error, call.response = Effect.COMMITTED, None, _ARRIVED[call.kind]
@@ -68,6 +70,16 @@ def answer(session: Session, approval: Approval) -> None:
         journal.note_error(
             call, Refused(f"{approval.decided_by} rejected {approval.summary!r}{why}")
         )
+
+
+def _settle_stray(call: Call, earlier: list[Call], *, is_the_same: bool) -> None:
+    if not is_the_same:
+        for each in earlier:
+            each.is_acknowledged = True
+    elif same := next((each for each in earlier if each.kind == call.kind), None):
+        same.digest = journal.any_of(call.kind)
+    else:
+        raise GraftError("what was sent before is of another kind, so this cannot be the same")
 
 
 def claim(session: Session, approval_id: str) -> Call | None:

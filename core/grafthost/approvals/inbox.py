@@ -30,7 +30,12 @@ def statement(approval: Approval) -> dict[str, Any]:
         if key in approval.subject
     }
     decided_at = approval.decided_at and approval.decided_at.astimezone(UTC).isoformat()
-    decision = {"status": approval.status, "reviewer": approval.decided_by, "at": decided_at}
+    decision = {
+        "status": approval.status,
+        "reviewer": approval.decided_by,
+        "at": decided_at,
+        "dropped": approval.dropped,
+    }
     return {"approval": approval.id, "digest": _digest_of(approval), **where, **decision}
 
 

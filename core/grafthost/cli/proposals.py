@@ -5,6 +5,9 @@ from datetime import UTC, datetime
 
 from grafthost.cli.views import Json, brief, err, facts, say, short
 
+_UNANSWERED = "Approve if it arrived. Reject if it did not, and it may be sent again."
+_STRAYED = """The replay asks for this, and not for what it sent before: see `key=` in the manual.
+Approve if it is the same write, and nothing is sent. Reject if it is a new one, and may be."""
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
@@ -19,7 +22,6 @@ def approval(approval: Json) -> None:
 
 def _request(approval: Json) -> None:
     sent, details = approval.get("request", {}), approval.get("details")
-    choice = "Approve if it arrived. Reject if it did not, and it is sent again."
     facts(
         **{approval["kind"]: f"{approval['id']} {approval['status']}"},
         agent=f"{approval['agent']}, in {approval['run']}",
@@ -31,7 +33,8 @@ def _request(approval: Json) -> None:
         headers="\n".join(f"{name}: {value}" for name, value in sent.get("headers", ())),
         body=sent.get("body") or sent.get("arguments"),
         already_sent="\n".join(approval.get("already_sent", ())),
-        doubt="reason" in approval and f"{approval['reason']}\n{choice}",
+        doubt=approval["kind"] == "uncertain"
+        and (f"{approval['reason']}\n{_UNANSWERED}" if "reason" in approval else _STRAYED),
         decided_by=approval["decided_by"],
         comment=approval["comment"],
         error=approval["error"],

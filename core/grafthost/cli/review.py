@@ -83,6 +83,7 @@ def revise(
 ) -> None:
     """Reject a patch, and have its repair try again."""
     _decide("revise", id, comment, digest, as_json)
+    views.say("A new attempt has started.", to=views.err)
 
 
 @app.command()
@@ -101,13 +102,19 @@ def repair(id: Annotated[str, Argument(metavar="RUN")], as_json: AsJson = False)
 
 
 @app.command()
-def retry(id: str, as_json: AsJson = False) -> None:
+def retry(
+    id: str,
+    repeat_writes: Annotated[
+        bool, Option("--repeat-writes", help="Even if the run wrote outside.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Try a run, a repair that gave up, or a failed push again."""
     kind = {"run": "runs", "rep": "repairs", "apr": "approvals"}.get(id.partition("_")[0])
     if kind is None:
         raise GraftError(f"{id!r} is not the id of a run, a repair or an approval")
     with connect() as host:
-        retried = host.post(kind, id, "retry")
+        retried = host.post(kind, id, "retry", repeat_writes=repeat_writes)
         if kind == "runs":
             watch(host, retried["id"], as_json)
         if as_json:

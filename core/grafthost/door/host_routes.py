@@ -182,6 +182,8 @@ async def relay(request: Request) -> Response:
         await _send(_in_a_run(visit), outward, request.headers.get("graft-key"))
     )
     response = Response(answer.content, answer.status)
+    if "content-length" in dict(answer.headers):
+        response.raw_headers.clear()
     response.raw_headers += [(name.encode(), value.encode()) for name, value in answer.headers]
     return response
 

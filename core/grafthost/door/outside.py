@@ -74,7 +74,10 @@ class Outside:
             if name != "content-encoding"
         ]
         concealed = route.conceal(content.decode("latin-1")).encode("latin-1")
-        return HttpResponse.carrying(concealed, headers, status=response.status_code)
+        answer = HttpResponse.carrying(concealed, headers, status=response.status_code)
+        if request.method == "HEAD":  # its length is its answer
+            answer.headers += [each for each in headers if each[0] == "content-length"]
+        return answer
 
     async def _mcp(self, agent_id: str, request: McpRequest) -> Any:
         from mcp import Client, MCPError  # slow to import

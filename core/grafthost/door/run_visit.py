@@ -42,8 +42,9 @@ class RunVisit(Visit):
     run: Run
     outside: Outside
     mcp_servers: dict[str, McpServer]
-    # Given a name, an event's fields and an identity, runs another agent until it settles.
+    # Given a name, an event's fields and an identity, starts another agent.
     delegate: Callable[[str, dict[str, Any], str], Awaitable[Run]]
+    follow: Callable[[str], Awaitable[Run]]  # a run that it started, until that settles
     defect: Defect | None = None
     hold: Hold | None = None
     thread_change: threads.Change | None = None
@@ -76,17 +77,13 @@ class RunVisit(Visit):
                 call.response = await self.outside.send(self.run.agent_id, kind, request)
                 return
             call.route = {"summary": summary}
-            if earlier := self.replay.unaccounted_effects():
-                receipts = [journal.receipt(each) for each in earlier]
-                self._wait(
-                    Hold("write", summary, {"request": request, "already_sent": receipts}, call)
-                )
+            self._check_course(call)
             if not grant.write:
                 self._wait(Hold("write", summary, {"request": request}, call))
             # Once begun it is seen through, whatever becomes of the run.
             await asyncio.shield(self._sending.start(self._write(call)))
 
-        return self.ask(kind, request, act, identity)
+        return self.ask(kind, request, act, identity, writes=writes)
 
     def call_agent(self, name: str, event: dict[str, Any]) -> asyncio.Task[Call]:
         request = {"name": name, **event}
@@ -95,16 +92,15 @@ class RunVisit(Visit):
         identity = f"{self.run.id} {mark} {self._delegations[mark]}"
 
         async def act(call: Call) -> None:
+            call.route = {"summary": f"a call of the agent {name}"}
+            self._check_course(call)
             self.count_model_call()  # or agents that call each other would have no limit
-            child = await self.delegate(name, event, identity)
-            if child.status in UNENDED:
-                self._wait(Hold("agent", name, {"run": child.id}, None))
-            call.route, call.usage = {"run": child.id}, child.usage
-            if child.status != RunStatus.SUCCEEDED:
-                raise Unavailable("agent", f"{name} {child.status} in {child.id}: {child.error}")
-            call.response = child.output
+            call.route["run"] = (await self.delegate(name, event, identity)).id
+            call.effect = Effect.DELEGATED
+            await self.ledger.write(journal.save, call)
+            await self._await_child(call)
 
-        return self.ask("agent", request, act, identity)
+        return self.ask("agent", request, act, identity, writes=True)
 
     async def load_thread(self) -> Any:
         async def act(call: Call) -> None:
@@ -128,7 +124,7 @@ class RunVisit(Visit):
         if earlier := self.replay.take(mark):
             self._kept[key] = earlier.response
             for covered in earlier.request["covers"]:
-                self.replay.take(covered)
+                self.replay.excuse(covered)
         self._once_began[key] = len(self.asked)
         return self._kept.get(key)
 
@@ -174,7 +170,31 @@ class RunVisit(Visit):
     async def _recall(self, call: Call) -> Call:
         if call.effect == Effect.PREPARED:
             self._doubt(call, call.error or "the host stopped before it had the answer")
+        if call.effect == Effect.DELEGATED and call.usage is None:
+            call.error = None  # it was only cut short
+            return await self._perform(call, self._await_child)
         return await super()._recall(call)
+
+    async def _await_child(self, call: Call) -> None:
+        assert call.route
+        name, child = call.request["name"], await self.follow(call.route["run"])
+        if child.status in UNENDED:
+            self._wait(Hold("agent", name, {}, None))
+        call.usage, call.response = child.usage, child.output
+        if child.status != RunStatus.SUCCEEDED:
+            raise Unavailable("agent", f"{name} {child.status} in {child.id}: {child.error}")
+
+    def _check_course(self, call: Call) -> None:
+        """A new write may be an old one in other words, if the replay has not asked for that."""
+        if earlier := self.replay.unaccounted_effects():
+            assert call.route
+            subject = {
+                "request": call.request,
+                "already_sent": list(map(journal.receipt, earlier)),
+                "earlier_calls": [each.id for each in earlier],
+            }
+            call.error = "the replay strayed from its journal"
+            self._wait(Hold("uncertain", call.route["summary"], subject, call))
 
     def _doubt(self, call: Call, reason: str) -> NoReturn:
         assert call.route

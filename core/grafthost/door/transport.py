@@ -3,13 +3,15 @@
 import asyncio
 import base64
 import binascii
+import html
 import ipaddress
 import json
+import re
 import socket
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 import httpx2
 
@@ -75,15 +77,7 @@ class Route(httpx2.AsyncBaseTransport):
     def conceal(self, text: str) -> str:
         """Servers echo what they were sent."""
         for secret in self.secrets.values():
-            spellings = (
-                secret.value,
-                quote(secret.value, safe=""),
-                _escape_for_url(secret.value),
-                _escape_for_json(secret.value),
-                secret.value.encode().decode("latin-1"),
-            )
-            for spelling in spellings:
-                text = text.replace(spelling, secret.placeholder)
+            text = re.sub("".join(map(_spellings, secret.value)), secret.placeholder, text)
         for real, given in self._basic.items():
             text = text.replace(real, given)
         return text
@@ -132,3 +126,22 @@ def _escape_for_url(text: str) -> str:
 
 def _escape_for_json(text: str) -> str:
     return json.dumps(text)[1:-1]
+
+
+def _spellings(character: str) -> str:
+    """A pattern for the character as JSON, URLs and HTML may write it."""
+    units = character.encode("utf-16-be").hex("-", 2).split("-")
+    escapes = [
+        "".join(rf"\\{{1,4}}u{unit}" for unit in units),
+        "".join(f"%{byte:02x}" for byte in character.encode()),
+        f"&#0*{ord(character)};|&#x0*{ord(character):x};",
+    ]
+    plain = {
+        character,
+        character.encode().decode("latin-1"),
+        html.escape(character),
+        quote_plus(character),
+    }
+    as_json = re.escape(_escape_for_json(character).removeprefix("\\"))
+    escaped = "" if character.isalnum() else rf"|\\{{1,4}}{as_json}"
+    return f"(?:(?i:{'|'.join(escapes)}){escaped}|{'|'.join(map(re.escape, plain))})"

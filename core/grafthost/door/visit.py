@@ -73,7 +73,9 @@ class Visit:
         for allowance in self.allowances:
             allowance.left -= 1
 
-    def ask(self, kind: str, request: Any, act: Act, identity: Any = None) -> asyncio.Task[Call]:
+    def ask(
+        self, kind: str, request: Any, act: Act, identity: Any = None, *, writes: bool = False
+    ) -> asyncio.Task[Call]:
         """Have `act` fill in a call's response, and journal it even if its caller goes away.
 
         A replay is given the call that the journal holds, and `act` is not run. It is matched by
@@ -84,7 +86,10 @@ class Visit:
         mark = digest(kind, request if identity is None else identity)
         self.asked.append(mark)
         call = Call(owner=self.owner, epoch=self.epoch, kind=kind, request=request, digest=mark)
-        return self._calls.start(self._answer(call, act, self.replay.take(mark)))
+        earlier = self.replay.take(mark) or (
+            self.replay.take(journal.any_of(kind)) if writes else None
+        )
+        return self._calls.start(self._answer(call, act, earlier))
 
     def emit(self, text: str) -> None:
         if text:

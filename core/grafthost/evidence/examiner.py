@@ -10,7 +10,7 @@ from xml.etree.ElementTree import ParseError
 from pydantic import BaseModel, ValidationError
 
 from grafthost.errors import GraftError
-from grafthost.evidence.reports import Report, is_test_file, read_junit
+from grafthost.evidence.reports import Report, is_test_file, needing_network, read_junit, scripts_of
 from grafthost.formats import read_text
 from grafthost.repos import manifest
 from grafthost.repos.builds import Build, Builder, Checkout
@@ -165,7 +165,10 @@ class Examiner:
             await self.load(patched, baseline.known_good, provisions=provisions)
             evidence.loads = True
             with_old_tests = await asyncio.to_thread(
-                mirror.blend, commit, origin.commit, lambda path: _is_test_of(origin.source, path)
+                mirror.blend,
+                commit,
+                origin.commit,
+                lambda path: _is_test_of(origin.source, path, baseline),
             )
             pins = failure.pins_with(with_old_tests)
             build = await self._builder.as_pinned(pins)
@@ -214,16 +217,24 @@ def _read_results(output: Any) -> dict[str, Any]:
         results = None if finished.report is None else read_junit(finished.report)
     except (ValidationError, ParseError):
         return {"exit_code": None, "results": None}
-    return {"exit_code": finished.exit_code, "results": results}
+    return {
+        "exit_code": finished.exit_code,
+        "results": results,
+        "offline": needing_network(finished.report) if finished.report else [],
+    }
 
 
 def _test_settings(checkout: Checkout) -> dict[str, Any]:
     return {"command": checkout.manifest.options.test, "pytest": checkout.manifest.pytest_settings}
 
 
-def _is_test_of(source: Source, path: str) -> bool:
+def _is_test_of(source: Source, path: str, baseline: Baseline) -> bool:
     """The agent's own folder may be called `tests/agent` without all of it being a test."""
-    return is_test_file(path.removeprefix(f"{source.path}/"))
+    path, command = (
+        path.removeprefix(f"{source.path}/"),
+        (baseline.test_settings or {}).get("command"),
+    )
+    return is_test_file(path) or path in scripts_of(command or "")
 
 
 def _is_written(checkout: Checkout, test_id: str) -> bool:

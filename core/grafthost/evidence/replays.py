@@ -48,10 +48,13 @@ class Replayer:
             owner=run.id,
             epoch=0,
             run=run,
-            replay=Replay(await self._ledger.read(journal.calls, run.id)),
+            replay=Replay(
+                *[await self._ledger.read(part, run.id) for part in (journal.calls, journal.sent)]
+            ),
             allowances=[],
             mcp_servers=mcp_servers(build),
             delegate=_never,
+            follow=_never,
         )
         try:
             outcome = await worker.do(

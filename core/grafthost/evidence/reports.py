@@ -1,5 +1,6 @@
 """What a run of a repo's tests showed, and whether that is worse than another."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from pathlib import PurePosixPath
@@ -11,6 +12,9 @@ from pydantic import BaseModel
 Result = Literal["passed", "failed", "skipped"]
 NO_TESTS_COLLECTED = 5  # pytest's exit code
 _WORST_FIRST: list[Result] = ["failed", "skipped", "passed"]
+_NO_NETWORK = re.compile(
+    r"\b(URL|Connect(ion)?|Proxy|APIConnection)Error|gaierror|the door answers only|HTTP Error 403"
+)
 _TEST_FOLDERS = {"test", "tests"}
 _TEST_FILES = (
     "test_*.py",
@@ -18,6 +22,9 @@ _TEST_FILES = (
     "conftest.py",
     "*pytest.ini",
     "*pytest.toml",
+    "noxfile.py",
+    "[Mm]akefile",
+    "[Jj]ustfile",
     "tox.ini",
     "setup.cfg",
 )
@@ -27,6 +34,17 @@ def is_test_file(path: str) -> bool:
     file = PurePosixPath(path)
     in_folder = _TEST_FOLDERS.intersection(file.parts) or file.is_relative_to("evals")
     return bool(in_folder) or any(map(file.match, _TEST_FILES))
+
+
+def scripts_of(command: str) -> set[str]:
+    """The files that a test command runs, as against those that it only reads."""
+    found = re.findall(
+        r"(?:\b(?:python[\d.]*|bash|sh)\s+(?:-\w+\s+)*|^|[;&|]\s*)([\w-]*[./][\w./-]+)", command
+    )
+    modules = re.findall(r"\bpython[\d.]*\s+-m\s+([\w.]+)", command)
+    return {each.removeprefix("./") for each in found} | {
+        f"{each.replace('.', '/')}.py" for each in modules
+    }
 
 
 def read_junit(report: str) -> dict[str, Result]:
@@ -42,11 +60,20 @@ def read_junit(report: str) -> dict[str, Result]:
     return results
 
 
+def needing_network(report: str) -> list[str]:
+    return [
+        _test_id(case.get("file", ""), case.get("classname", ""), case.get("name", ""))
+        for case in ElementTree.fromstring(report).iter("testcase")
+        if any(_NO_NETWORK.search(each.get("message", "")) for each in case)
+    ]
+
+
 class Report(BaseModel):
     commit: str
     command: str
     exit_code: int | None  # None if the command was stopped
     results: dict[str, Result] | None  # None if it wrote no report
+    offline: list[str] = []  # tests that failed for want of a network
     log: str = ""
     obstacle: str | None = None  # why the command could not be started
 
@@ -80,6 +107,7 @@ class Report(BaseModel):
             f"{id} fails"
             for id in self.with_result("failed")
             if then.get(id, then.get(_file_of(id))) != "failed"
+            and (id in then or id not in self.offline)
         ]
         functions = {_function_of(id) for id in now}
         for id in before.with_result("passed"):
@@ -87,7 +115,7 @@ class Report(BaseModel):
                 found.append(f"{id} is now skipped")
             elif _function_of(id) not in functions and still_written(id):
                 found.append(f"{id} no longer runs")
-        if not found and before.ok and not self.ok:
+        if not found and before.ok and not self.ok and not self.with_result("failed"):
             found.append(f"`{self.command}` now fails: {self.summary}")
         if not found and before.results is not None and self.results is None:
             found.append(f"`{self.command}` no longer reports its tests")

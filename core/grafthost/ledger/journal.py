@@ -72,12 +72,29 @@ def receipt(call: Call) -> str:
     return f"{(call.route or {}).get('summary')} ({call.effect})"
 
 
+def sent(session: Session, owner: str) -> list[Call]:
+    """What a run has written outside, or may have, itself or through another agent."""
+    effects = select(Call).where(Call.owner == owner, col(Call.effect).is_not(None))
+    return [
+        call
+        for call in session.exec(effects.order_by(col(Call.id))).all()
+        if call.effect in (Effect.PREPARED, Effect.COMMITTED)
+        or (call.effect == Effect.DELEGATED and call.route and sent(session, call.route["run"]))
+    ]
+
+
 def receipts(session: Session, owner: str) -> list[str]:
-    """What a run has sent, or may have."""
-    sent = col(Call.effect).in_((Effect.PREPARED, Effect.COMMITTED))
-    return list(
-        map(
-            receipt,
-            session.exec(select(Call).where(Call.owner == owner, sent).order_by(col(Call.id))),
-        )
-    )
+    return list(map(receipt, sent(session, owner)))
+
+
+def any_of(kind: str) -> str:
+    """The digest of a call that answers the next write of its kind to match no other."""
+    return f"any {kind}"
+
+
+def forget_reads(session: Session, owner: str) -> None:
+    """Time has passed, so let a replay look again. It keeps effects, and what was paid for."""
+    for call in calls(session, owner):
+        is_news = call.kind in ("http", "mcp", "memory") or call.error
+        if is_news and not call.effect:
+            call.digest = ""

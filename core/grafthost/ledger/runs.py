@@ -86,12 +86,17 @@ def parked(session: Session, agent_id: str) -> list[Run]:
 
 def unpark(session: Session, agent_id: str, pins: list[dict[str, Any]]) -> list[Run]:
     """Queue the parked runs that these commits, which load, may serve. Oldest first."""
-    return [requeue(run) for run in parked(session, agent_id) if _may_go_again(session, run, pins)]
+    return [
+        requeue(session, run)
+        for run in parked(session, agent_id)
+        if _may_go_again(session, run, pins)
+    ]
 
 
-def requeue(run: Run) -> Run:
+def requeue(session: Session, run: Run) -> Run:
     if run.error_kind == DEFECT:
         run.release = None
+        journal.forget_reads(session, run.id)
     run.status, run.attempt = RunStatus.QUEUED, run.attempt + 1
     run.error = run.error_kind = None
     return run
@@ -116,7 +121,9 @@ def for_replay(
     failed = (
         session.get(Run, failed_id)
         if failed_id
-        else session.exec(own.where(Run.status == RunStatus.PARKED)).first()
+        else session.exec(
+            own.where(Run.status == RunStatus.PARKED, Run.error_kind != DEFECT)
+        ).first()
     )
     succeeded = session.exec(
         own.where(Run.status == RunStatus.SUCCEEDED, Run.id != failed_id).limit(limit)

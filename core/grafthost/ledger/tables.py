@@ -93,6 +93,7 @@ class Effect(StrEnum):
     HELD = "held"
     PREPARED = "prepared"  # it may have been sent
     COMMITTED = "committed"
+    DELEGATED = "delegated"  # to another agent, whose own journal says more
 
 
 class Token(SQLModel, table=True):
@@ -213,6 +214,7 @@ class Call(SQLModel, table=True):
     kind: str
     digest: str  # what a replay matches it by
     effect: str | None = None
+    is_acknowledged: bool = False  # a person knows that replays no longer ask for it
     request: Any = _json()
     response: Any = _json(default=None)
     # An error without a kind is an interruption, which a replay does not repeat.
@@ -257,6 +259,7 @@ class Approval(SQLModel, table=True):
     decided_by: str | None = _prose(default=None)
     decided_at: datetime | None = None
     comment: str | None = _prose(default=None)
+    dropped: list[str] = _json(default_factory=list)  # parked runs, to abort once it is published
     signed: dict[str, str] | None = _json(default=None)
     link: str | None = None  # to the pull request, if it went as one
     delivery: str | None = Field(default=None, index=True)

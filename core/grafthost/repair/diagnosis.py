@@ -33,3 +33,12 @@ def missing_grant(agent: Agent, failure: Failure, requests: Requests) -> Unavail
         f"{failure.origin} does not load: {failure.message}. "
         f"To give it what it lacks: {'; '.join(lines)}",
     )
+
+
+def is_misregistered(agent: Agent, failure: Failure) -> bool:
+    """A repo that never loaded, as its folder or its entry was not named rightly."""
+    wrong_entry = bool(agent.entry) and failure.kind in ("entry_point", "hook")
+    wrong_folder = failure.kind == "manifest" and re.search(
+        "--entry|there is no folder", failure.message
+    )
+    return agent.last_good is None and bool(wrong_entry or wrong_folder)

@@ -19,6 +19,7 @@ from grafthost.repair.job import GaveUp, Job
 from grafthost.repair.patches import Proof
 from grafthost.repos.builds import Builder
 from grafthost.repos.failures import Broken
+from grafthost.repos.sources import Release
 from grafthost.runtime.sandboxes.base import Sandbox
 
 
@@ -38,6 +39,7 @@ class Judge:
     court: Court
     job: Job
     reproduced: str = ""
+    _control: dict[str, str] | None = field(default=None, init=False)  # verdicts at last good
     _baseline: Baseline | None = field(default=None, init=False)
 
     async def reproduce(self) -> None:
@@ -75,7 +77,7 @@ class Judge:
         for each in replays:
             each.is_the_failure = job.event is not None and each.run == job.event.id
         proof.objections = [
-            *self._uncured(replays),
+            *await self._uncured(replays, runs),
             *(each.message for each in findings if each.blocks),
         ]
         if proof.objections:
@@ -130,19 +132,39 @@ class Judge:
     async def _replay(
         self, commit: str, runs: Sequence[Run], sandbox: Sandbox | None = None
     ) -> list[Replayed]:
-        job = self.job
-        build = await self.court.builder.as_pinned(job.failure.pins_with(commit))
-        async with self.court.examiner.loaded(build, (), sandbox, job.provisions) as worker:
-            return await self.court.replayer.replay(worker, build, runs)
+        return await self._replay_on(
+            Release(pins=self.job.failure.pins_with(commit)), runs, sandbox
+        )
 
-    def _uncured(self, replays: Sequence[Replayed]) -> list[str]:
-        """Other errors are only shown: a replay has no data folder, and its event may be bad."""
-        must_pass = self.job.failure.kind == "run"
+    async def _replay_on(
+        self, release: Release, runs: Sequence[Run], sandbox: Sandbox | None = None
+    ) -> list[Replayed]:
+        court = self.court
+        build = await court.builder.as_pinned(release.pins)
+        async with court.examiner.loaded(
+            build, release.packages, sandbox, self.job.provisions
+        ) as worker:
+            return await court.replayer.replay(worker, build, runs)
+
+    async def _uncured(self, replays: Sequence[Replayed], runs: Sequence[Run]) -> list[str]:
+        """A replay has no data folder, so what also fails at the last good commit is only shown."""
+        failed = [each for each in replays if each.verdict == "failed"]
+        if failed and self._control is None and self.job.last_good:
+            with suppress(Broken):
+                self._control = {
+                    each.run: each.verdict
+                    for each in await self._replay_on(self.job.last_good, runs)
+                }
+
+        def blocks(replay: Replayed) -> bool:
+            if replay.is_the_failure and self.job.failure.kind == "run":
+                return True
+            return self._control[replay.run] != "failed" if self._control else bool(replay.defect)
+
         return [
             f"{each.run} fails: {each.details[0]}"
             + (f"\n{each.defect.traceback}" if each.defect else "")
-            for each in replays
-            if each.defect or (each.verdict == "failed" and each.is_the_failure and must_pass)
+            for each in filter(blocks, failed)
         ]
 
 

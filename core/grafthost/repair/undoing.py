@@ -1,13 +1,13 @@
 """Stages the revert of a repair that was published."""
 
-from grafthost.forges.text import inert_line
 import asyncio
 
 from grafthost.errors import Conflict
 from grafthost.evidence.examiner import Examiner, Tested
 from grafthost.forges import Forges
+from grafthost.forges.text import inert_line
 from grafthost.ledger.database import Ledger, get
-from grafthost.ledger.tables import Agent, Approval, Delivery
+from grafthost.ledger.tables import Agent, Approval, ApprovalStatus, Delivery
 from grafthost.provisions import provisions_for
 from grafthost.repair import merging, records
 from grafthost.repair.patches import Patch, Proof
@@ -37,6 +37,14 @@ class Undoer:
         """Its evidence is shown and blocks nothing: undoing a repair often breaks the agent."""
         if (approval.kind, approval.delivery) != ("patch", Delivery.DONE):
             raise Conflict(f"{approval.id} is not a patch that was published")
+        for earlier in await self._ledger.read(
+            records.earlier, approval.agent_id, approval.subject["url"]
+        ):
+            if (
+                earlier.patch.reverts == approval.id
+                and earlier.approval.status == ApprovalStatus.PENDING
+            ):
+                return earlier.approval
         agent = await self._ledger.read(get, Agent, approval.agent_id)
         patch, summary = Patch.model_validate(approval.subject), f'Revert "{approval.summary}"'
         head = await self._git.resolve(

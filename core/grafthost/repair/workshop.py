@@ -19,6 +19,7 @@ from grafthost.repos.failures import Broken, Failure
 from grafthost.repos.sources import Release
 
 AT_ONCE = 2
+LOG_TAIL = 3_000
 RECENT_RUNS = 3
 MAX_DIFF_CHARACTERS = 1_000_000
 log = logging.getLogger(__name__)
@@ -56,6 +57,10 @@ class Workshop:
     async def _prepare(self, repair: Repair) -> Job:
         failure = Failure.model_validate(repair.failure)
         await self._forges.destination(failure.origin, is_revert=False)  # or no work is worthwhile
+        if failure.kind == "run":
+            log.warning("%s: %s", repair.agent, Broken(failure))
+            # Not its message, which may quote the event.
+            await self._forges.report(failure.origin, loads=False, description="It fails in a run.")
         agent = await self._ledger.read(get, Agent, repair.agent_id)
         event, successes = await self._ledger.read(
             runs.for_replay, agent, failure.run_id, RECENT_RUNS
@@ -96,7 +101,7 @@ class Workshop:
                 proof = await judge.examine(candidate.commit)
                 if not proof.objections:
                     return candidate.summary, await self._describe(job, candidate, diff, proof)
-                said = [*proof.objections[:20], proof.tests.log if proof.tests else ""]
+                said = [*proof.objections[:20], proof.tests.log[-LOG_TAIL:] if proof.tests else ""]
                 candidate.feedback = verdicts[essence(diff)] = "\n".join(said).strip()
         raise GaveUp(_account(tried, has_model=bool(self._proposers.models.names)))
 
@@ -127,6 +132,7 @@ def _account(tried: list[Candidate], *, has_model: bool) -> str:
     if not tried:
         return f"no rule fits this failure{no_model}"
     reasons = dict.fromkeys(
-        f"- {each.summary}, by {each.proposed_by}: {each.feedback[:1000]}" for each in tried
+        f"- {each.summary}, by {each.proposed_by}: {each.feedback.splitlines()[0][:500]}"
+        for each in tried
     )
     return "\n".join([f"no patch passed{no_model}:", *reasons])

@@ -134,5 +134,7 @@ def _shown(session: Session, approval: tables.Approval) -> shapes.Approval:
         )
         for run in runs.parked(session, agent.id)
     ]
-    stakes = shapes.Stakes(agent_is_down=bool(agent.problem and not agent.last_good), parked=parked)
+    stakes = shapes.Stakes(
+        agent_is_down=bool(agent.problem and (parked or not agent.last_good)), parked=parked
+    )
     return shapes.Approval.of(approval).model_copy(update={"stakes": stakes})

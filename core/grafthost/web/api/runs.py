@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from typing import Annotated
 
-from fastapi import Depends, Header, Request, Response
+from fastapi import Body, Depends, Header, Request, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from grafthost.errors import Conflict
@@ -102,9 +102,15 @@ async def abort_run(request: Request, id: str) -> shapes.Run:
 
 @callers.post("/runs/{id}/retry", status_code=202)
 async def retry_run(
-    request: Request, response: Response, id: str, wait: bool = False
+    request: Request,
+    response: Response,
+    id: str,
+    wait: bool = False,
+    repeat_writes: Annotated[bool, Body(embed=True)] = False,
 ) -> shapes.Run:
-    return await _answer(request, response, await host_of(request).fleet.retry_run(id), wait)
+    return await _answer(
+        request, response, await host_of(request).fleet.retry_run(id, repeat_writes), wait
+    )
 
 
 async def _answer(request: Request, response: Response, run: tables.Run, wait: bool) -> shapes.Run:
