@@ -1,6 +1,9 @@
+import time
+
 import hypothesis
 import pytest
 
+from grafthost.repair.workshop import LOOK_SECONDS
 from tests.support.host import Graft
 from tests.support.models import Provider
 
@@ -41,3 +44,21 @@ def bare_graft(tmp_path_factory):
     """A running host with no settings, and so no model."""
     with Graft(tmp_path_factory.mktemp("bare")) as graft:
         yield graft
+
+
+@pytest.fixture(autouse=True)
+def no_work_left_on_shared_hosts(request):
+    """A repair that outlived its test would use the next one's scripted model, and its CPU."""
+    hosts = [
+        request.getfixturevalue(name)
+        for name in ("shared_graft", "bare_graft")
+        if name in request.fixturenames
+    ]
+    yield
+    for host in hosts:
+        working = {each["agent"] for each in host.get("repairs", status="working")["items"]}
+        for agent in host.get("agents")["items"]:
+            if agent["problem"] or agent["schedules"] or agent["name"] in working:
+                host.api.delete(f"/api/agents/{agent['name']}")
+        if working and host.environment.get("GRAFT_MODEL_LIST"):
+            time.sleep(4 * LOOK_SECONDS)

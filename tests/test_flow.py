@@ -101,7 +101,7 @@ BROKEN = {
     "local dependency": (
         {"pyproject.toml": repos.manifest(dependencies=["x @ file:///etc"])},
         "dependencies",
-        "not a URL or file",
+        "leads out of the repo",
     ),
     "syntax": ({"agent.py": "def broken(:"}, "import", "agent.py:1"),
     "import": ({"agent.py": "import gone"}, "import", "No module named 'gone'"),

@@ -39,6 +39,9 @@ def host(request, tmp_path_factory, provider_server):
     )
     graft.environment["HOST_SECRET"] = SECRET
     with graft:
+        # The Router may take longer to start than these runs may last.
+        asker = graft.add(repos.agent("return host.ask('ready?')"))
+        eventually(lambda: asker.run()["status"] == "succeeded")
         yield graft
 
 

@@ -19,6 +19,7 @@ from grafthost.repos.failures import Broken, Failure
 from grafthost.repos.sources import Release
 
 AT_ONCE = 2
+LOOK_SECONDS = 0.25
 LOG_TAIL = 3_000
 RECENT_RUNS = 3
 MAX_DIFF_CHARACTERS = 1_000_000
@@ -35,6 +36,18 @@ class Workshop:
         self._slots = asyncio.Semaphore(AT_ONCE)
 
     async def repair(self, id: str) -> None:
+        """Work that the branch has overtaken is stopped, as a model's costs money."""
+        work = asyncio.create_task(self._repair(id))
+        try:
+            while not (await asyncio.wait([work], timeout=LOOK_SECONDS))[0]:
+                if (await self._ledger.look_up(get, Repair, id)).status == RepairStatus.SUPERSEDED:
+                    return
+            work.result()
+        finally:
+            work.cancel()
+            await asyncio.wait([work])
+
+    async def _repair(self, id: str) -> None:
         async with self._slots:
             repair = await self._ledger.read(get, Repair, id)
             if repair.status != RepairStatus.WORKING:
