@@ -92,6 +92,8 @@ class Flow:
             *await self._executor.execute(run, loaded, partial(self._delegate, run), self._follow),
             may_park=agent.registered,
         )
+        if ending.hold:
+            await self._health.keep_for_runs(agent, loaded.release)
         if ending.status == RunStatus.SUCCEEDED and not (fallback or ending.defect):
             await self._health.promote(agent, seen_at, loaded.release, proven=True)
         return ending

@@ -119,6 +119,14 @@ class Health:
         build = await self._builder.as_pinned(release.pins)
         return await self._start(agent, build, release.packages)
 
+    async def keep_for_runs(self, agent: Agent, release: Release) -> None:
+        """A run may wait for longer than the cache, or a remote that is force-pushed, keeps it."""
+        for pin in release.pins:
+            if not await self._ledger.read(agents.holds_for_runs, agent.id, pin.commit):
+                await self._ledger.write(
+                    agents.keep_for_runs, agent.id, await self._builder.git.packs(pin)
+                )
+
     async def promote(
         self, agent: Agent, seen_at: datetime, release: Release, proven: bool
     ) -> None:

@@ -23,7 +23,7 @@ from grafthost.fleet import Fleet
 from grafthost.flow import Flow
 from grafthost.forges import Forges
 from grafthost.health import Health
-from grafthost.ledger import runs
+from grafthost.ledger import agents, runs
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.durable import Durable
 from grafthost.ledger.signatures import Signer
@@ -178,6 +178,7 @@ async def _keep_house(host: Host, workspace: Path, serving: bool) -> None:
         await _adopt_from_dead_commands(host, workspace.parent)
         await host.durable.resume()
         await host.schedules.synchronise()
+        await host.ledger.write(agents.release_for_runs)
         for agent in await host.ledger.read(runs.agents_in_trouble):
             background.start(rechecks.join(agent.id, partial(host.flow.recheck, agent)))
 

@@ -91,3 +91,14 @@ def test_awkward_text_is_stored_whole(host):
     run = agent.run(text, payload={text: 10**30})
     assert host.get(f"runs/{run['id']}")["output"] == [text, {text: 10**30}]
     assert host.api.get("/api/runs/a%00b").status_code == 400
+
+
+def test_a_waiting_run_outlives_a_restart_and_the_loss_of_its_code(host, tmp_path):
+    repos.write(tmp_path / "draft", repos.agent("return host.approve('Go on?')"))
+    run = host.post("trials?wait=true", repo={"url": str(tmp_path / "draft"), "uncommitted": True})
+    host.stop(kill=True)
+    for folder in (tmp_path / "draft", host.home / "cache/trees", host.home / "cache/mirrors"):
+        shutil.rmtree(folder)
+    host.start()
+    decide(host, host.get("approvals", run=run["id"])["items"][0])
+    assert host.get(f"runs/{run['id']}", wait=True)["output"] is True

@@ -4,14 +4,16 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import bindparam
+from sqlalchemy import bindparam, literal
 from sqlmodel import Session, col, delete, select, update
 
 from grafthost.errors import Conflict, NotFound
 from grafthost.formats import suggest
 from grafthost.ledger.database import add_unless_present, get
-from grafthost.ledger.tables import Agent, Hook, Snapshot
+from grafthost.ledger.runs import UNENDED
+from grafthost.ledger.tables import Agent, Hook, Run, Snapshot
 
+_FOR_RUNS = "runs of "
 _BY_NAME = select(Agent).where(Agent.name == bindparam("name"))
 _BY_HOOK = select(Hook, Agent).join(Agent).where(Hook.id == bindparam("id"))
 
@@ -92,3 +94,22 @@ def keep_snapshots(session: Session, owner: str, packs: dict[str, bytes]) -> Non
 
 def snapshot(session: Session, commit: str) -> bytes | None:
     return session.exec(select(Snapshot.pack).where(Snapshot.commit == commit)).first()
+
+
+def holds_for_runs(session: Session, agent_id: str, commit: str) -> bool:
+    query = select(Snapshot.commit).where(
+        Snapshot.owner == _FOR_RUNS + agent_id, Snapshot.commit == commit
+    )
+    return session.exec(query).first() is not None
+
+
+def keep_for_runs(session: Session, agent_id: str, packs: dict[str, bytes]) -> None:
+    for commit, pack in packs.items():
+        session.merge(Snapshot(owner=_FOR_RUNS + agent_id, commit=commit, pack=pack))
+
+
+def release_for_runs(session: Session) -> None:
+    """Drop what was kept for the runs of agents that have none left unended."""
+    needed = select(literal(_FOR_RUNS) + Run.agent_id).where(col(Run.status).in_(UNENDED))
+    owner = col(Snapshot.owner)
+    session.exec(delete(Snapshot).where(owner.startswith(_FOR_RUNS), owner.not_in(needed)))
