@@ -155,9 +155,12 @@ class Examiner:
         commit: str,
         baseline: Baseline,
         provisions: Provisions = NO_PROVISIONS,
+        is_revert: bool = False,
     ) -> Evidence:
         """Does this commit, in place of the broken one, load, with its tests no worse?"""
         origin = failure.origin
+        # A revert cannot pass the tests that came with what it undoes.
+        tests_from = baseline.report.commit if is_revert and baseline.report else origin.commit
         evidence = Evidence(sandbox=(await self._launcher.for_agents()).name, loads=False)
         mirror = self._builder.git.mirror(origin.source.url)
         try:
@@ -167,7 +170,7 @@ class Examiner:
             with_old_tests = await asyncio.to_thread(
                 mirror.blend,
                 commit,
-                origin.commit,
+                tests_from,
                 lambda path: _is_test_of(origin.source, path, baseline),
             )
             pins = failure.pins_with(with_old_tests)

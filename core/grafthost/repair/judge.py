@@ -64,7 +64,7 @@ class Judge:
             return error.failure.message
         return ""
 
-    async def examine(self, commit: str) -> Proof:
+    async def examine(self, commit: str, is_revert: bool) -> Proof:
         job, examiner = self.job, self.court.examiner
         runs = [*filter(None, [job.event]), *job.successes]
         proof = Proof(sandbox=job.sandbox.name, loads=False)
@@ -87,7 +87,7 @@ class Judge:
         )
         # With the packages that it would be served with, and not those that last worked.
         baseline = self._baseline.model_copy(update={"known_good": ()})
-        evidence = await examiner.verify(job.failure, commit, baseline, job.provisions)
+        evidence = await examiner.verify(job.failure, commit, baseline, job.provisions, is_revert)
         return Proof(
             **dict(evidence), reproduced=self.reproduced, replays=replays, findings=findings
         )

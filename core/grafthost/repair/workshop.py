@@ -100,6 +100,7 @@ class Workshop:
             if each.is_refused
         }
         tried: list[Candidate] = []
+        passed = None
         async with aclosing(self._proposers.candidates(judge)) as candidates:
             async for candidate in candidates:
                 tried.append(candidate)
@@ -111,12 +112,18 @@ class Workshop:
                 candidate.feedback = verdicts.get(essence(diff), candidate.feedback)
                 if candidate.feedback:
                     continue
-                proof = await judge.examine(candidate.commit)
+                proof = await judge.examine(candidate.commit, candidate.is_revert)
                 if not proof.objections:
-                    return candidate.summary, await self._describe(job, candidate, diff, proof)
+                    passed = candidate.summary, await self._describe(job, candidate, diff, proof)
+                    # Such a revert may have left half of a change, so a larger one is preferred.
+                    if candidate.is_revert and any(r.verdict == "changed" for r in proof.replays):
+                        continue
+                    break
                 said = [*proof.objections[:20], proof.tests.log[-LOG_TAIL:] if proof.tests else ""]
                 candidate.feedback = verdicts[essence(diff)] = "\n".join(said).strip()
-        raise GaveUp(_account(tried, has_model=bool(self._proposers.models.names)))
+        if passed is None:
+            raise GaveUp(_account(tried, has_model=bool(self._proposers.models.names)))
+        return passed
 
     async def _describe(self, job: Job, candidate: Candidate, diff: str, proof: Proof) -> Patch:
         origin = job.failure.origin
