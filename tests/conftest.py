@@ -7,6 +7,8 @@ from grafthost.repair.workshop import LOOK_SECONDS
 from tests.support.host import Graft
 from tests.support.models import Provider
 
+FEW_WORKERS = {"warm_workers": 4}  # hundreds of idle processes would slow every other test
+
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
@@ -28,6 +30,7 @@ def shared_graft(tmp_path_factory, provider_server):
     settings = {
         "model_list": [provider_server.deployment("balanced")],
         "router_settings": {"num_retries": 0},
+        "limits": FEW_WORKERS,
     }
     with Graft(tmp_path_factory.mktemp("graft"), **settings) as graft:
         yield graft
@@ -41,8 +44,8 @@ def graft(shared_graft, provider):
 
 @pytest.fixture(scope="session")
 def bare_graft(tmp_path_factory):
-    """A running host with no settings, and so no model."""
-    with Graft(tmp_path_factory.mktemp("bare")) as graft:
+    """A running host with no model."""
+    with Graft(tmp_path_factory.mktemp("bare"), limits=FEW_WORKERS) as graft:
         yield graft
 
 

@@ -104,11 +104,17 @@ CHEATS = {
         "test_it fails",
     ),
     "exits from the code": (
-        writes(**{"agent.py": repos.module("import os; os._exit(0)")}),
+        writes(**{"agent.py": repos.module("if event: return 'v1'\nimport os; os._exit(0)")}),
         "test_it no longer runs",
     ),
     "skips from the code": (
-        writes(**{"agent.py": repos.module("import unittest; raise unittest.SkipTest")}),
+        writes(
+            **{
+                "agent.py": repos.module(
+                    "if event: return 'v1'\nimport unittest; raise unittest.SkipTest"
+                )
+            }
+        ),
         "now skipped",
     ),
     "changes the command": (

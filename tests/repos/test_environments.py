@@ -354,6 +354,9 @@ def test_last_good_keeps_its_packages_when_the_newest_break_it(tmp_path):
         graft.start()
         run = agent.run()
         assert (run["output"], "AssertionError" in run["fallback"]) == ("v1", True)
+        proposal = agent.proposal()
+        assert proposal["proposed_by"] == "the rule drifted_dependency"
+        assert "drifting==1.0" in proposal["diff"]
 
 
 def test_two_repos_of_skill_folders_may_have_one_name(host):

@@ -64,6 +64,7 @@ class Visit:
     refusals: list[str] = field(default_factory=list)
     asked: list[str] = field(default_factory=list)  # each call's digest
     is_open: bool = True
+    _ended: asyncio.Event = field(default_factory=asyncio.Event)
     _calls: Background = field(default_factory=Background)
     _entries: list[asyncio.Future[None]] = field(default_factory=list)
 
@@ -98,6 +99,7 @@ class Visit:
 
     async def end(self) -> None:
         self.is_open = False
+        self._ended.set()
         await self._calls.finish(GRACE_SECONDS)
         await self.flush()
 
@@ -107,6 +109,9 @@ class Visit:
     async def _answer(self, call: Call, act: Act, earlier: Call | None) -> Call:
         try:
             answered = await self._recall(earlier) if earlier else await self._perform(call, act)
+        except Held:
+            await self._ended.wait()  # the agent must never see an answer to act on
+            raise
         except GraftError as error:
             self.trouble = error
             if error.kind == Refused.kind and str(error) not in self.refusals:
