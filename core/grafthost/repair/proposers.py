@@ -88,7 +88,8 @@ class Proposers:
         commit = await asyncio.to_thread(
             job.mirror.edit, origin.commit, files, job.message(remedy.summary, author)
         )
-        feedback = await judge.try_in(job.sandbox, commit)
+        also_serves = job.sandbox is await self.launcher.for_agents()  # so the judge will load it
+        feedback = "" if also_serves else await judge.try_in(job.sandbox, commit)
         return Candidate(
             commit, remedy.summary, author, is_revert=remedy.is_revert, feedback=feedback
         )
