@@ -66,7 +66,7 @@ def test_last_good_and_a_staged_patch_survive_a_force_push_and_a_lost_cache(host
     assert agent.output() == "v1"
     proposal = agent.proposal()
     host.stop(kill=True)
-    shutil.rmtree(host.home / "cache")
+    (host.home / "cache").rename(host.folder / "lost")  # its compiler may still be writing there
     host.start()
     assert agent.output() == "v1"
     assert decide(host, proposal).status_code == 200
