@@ -62,6 +62,8 @@ class Run(SQLModel, table=True):
     parent_id: str | None = Field(default=None, index=True)
     root_id: str | None = Field(default=None, index=True)
     depth: int = 0
+    step: str | None = None  # which of its parent's graph it takes, as a path from the root's
+    graph: list[dict[str, Any]] | None = json_column(default=None)  # the steps that it runs
     status: str = RunStatus.QUEUED
     # Counts the times it was queued, and names its workflow.
     attempt: int = 1
