@@ -31,10 +31,11 @@ from grafthost.ledger.tables import Call
 
 def chat(visit: Visit, body: Json) -> Reply:
     recollection = recollection_of(visit)
+    manifest = {"prompt": visit.prompt} if visit.prompt else {}
 
     async def act(call: Call) -> None:
         request = ChatRequest.admit(body)
-        call.route = route(visit, request.model)
+        call.route = route(visit, request.model) | manifest
         asked = request.for_router()
         recollection.restore_reasoning(asked["messages"])
         asked = await fit(visit, call, asked)

@@ -25,6 +25,7 @@ def route(visit: Visit, requested: str | None, *, embedding: bool = False) -> Js
     override = None if embedding else visit.model_override or visit.policy.routes.model
     choices = {
         "override": override,
+        "approved route": None if embedding else visit.approved_model,
         # Adapters put the manifest's model into each request.
         "task hint": None if requested == visit.model else requested,
         "role default": visit.model,
@@ -33,7 +34,9 @@ def route(visit: Visit, requested: str | None, *, embedding: bool = False) -> Js
         ((why, name) for why, name in choices.items() if name), ("global default", DEFAULT)
     )
     chosen = visit.models.choose(name, embedding=embedding)
-    return chosen | {"requested": requested or name, "chosen_by": chosen_by}
+    found: Json = chosen | {"requested": requested or name, "chosen_by": chosen_by}
+    spares = [each for each in visit.fallbacks if each != chosen["model"]]
+    return found | {"spares": spares} if spares and not (embedding or override) else found
 
 
 async def spend(
@@ -67,6 +70,8 @@ async def _metered(
 ) -> None:
     assert call.route
     request = request | {"model": call.route["model"]}
+    if spares := call.route.get("spares"):
+        request["fallbacks"] = [{request["model"]: spares}]
     meter = Meter(visit.purse, request, clock := asyncio.timeout(None))
     try:
         async with clock:

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from http import HTTPStatus
@@ -59,6 +59,9 @@ class Visit:
     thread: str | None = None  # placeholders are stable within it, or else within the owner
     model: str | None = None
     model_override: str | None = None
+    approved_model: str | None = None  # which a person approved with a plan
+    fallbacks: Sequence[str] = ()  # in place of the Router's own
+    prompt: list[dict[str, Any]] | None = None  # the manifest of one that Graft composed
     terms: Terms = field(default_factory=Terms)
     loops: Loops = field(default_factory=Loops)
     real_secrets: Redactor = field(default_factory=Redactor)  # those that its sandbox holds
