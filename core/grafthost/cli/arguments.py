@@ -1,6 +1,8 @@
 """Arguments that several commands take."""
 
+import inspect
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,6 +17,24 @@ Entry = Annotated[
     str | None, Option(metavar="MODULE:OBJECT", help="The agent, if the repo does not name it.")
 ]
 Comment = Annotated[str | None, Option(help="Kept with the decision.")]
+Command = Callable[..., None]
+
+
+def taking(shared: Callable[..., object]) -> Callable[[Command], Command]:
+    """Adds the options of `shared` to a command, whose first argument is what it returns."""
+
+    def extend(command: Command) -> Command:
+        def extended(**given: Any) -> None:
+            command(shared(**{each.name: given.pop(each.name) for each in options}), **given)
+
+        options = inspect.signature(shared).parameters.values()
+        _, *own = inspect.signature(command).parameters.values()
+        extended.__signature__ = inspect.Signature([*own, *options])  # type: ignore[attr-defined]
+        extended.__annotations__ = {each.name: each.annotation for each in (*own, *options)}
+        extended.__doc__ = command.__doc__
+        return extended
+
+    return extend
 
 
 def is_url(target: str) -> bool:

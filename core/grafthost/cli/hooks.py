@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Exit, Option, Typer
 
 from grafthost.cli import views
-from grafthost.cli.arguments import AsJson
+from grafthost.cli.arguments import AsJson, taking
 from grafthost.cli.client import connect
 from grafthost.errors import GraftError
 
@@ -33,10 +33,7 @@ ResultsSecret = Annotated[str | None, Option(help="The stored secret that signs 
 SecretStdin = Annotated[bool, Option("--secret-stdin", help="Read the secret, and make none.")]
 
 
-@app.command("add")
-def add_hook(
-    agent: str,
-    source: Annotated[str, Option(help="The kind of sender.")] = "github",
+def _terms(
     events: Events = None,
     where: Where = None,
     senders: Senders = None,
@@ -47,32 +44,44 @@ def add_hook(
     results_url: ResultsUrl = None,
     results_secret: ResultsSecret = None,
     options: Options = None,
+) -> views.Json:
+    """The options that `add` and `change` share, as the API takes them."""
+    single = {"bots": bots, "runs_per_thread": runs_per_thread}
+    many = {"events": events, "senders": senders, "ignore": ignore, "also": also}
+    terms: views.Json = {name: value for name, value in single.items() if value is not None}
+    terms |= {name: list(filter(None, values)) for name, values in many.items() if values}
+    if where:
+        terms["where"] = {}
+        for path, pattern in map(_pair, filter(None, where)):
+            terms["where"].setdefault(path, []).append(pattern)
+    if options:
+        terms["options"] = {key: _value(text) for key, text in map(_pair, options)}
+    if bool(results_url) != bool(results_secret):
+        raise GraftError("--results-url and --results-secret go together")
+    if results_url is not None:
+        terms["results"] = {"url": results_url, "secret": results_secret} if results_url else None
+    return terms
+
+
+@app.command("add")
+@taking(_terms)
+def add_hook(
+    terms: views.Json,
+    agent: str,
+    source: Annotated[str, Option(help="The kind of sender.")] = "github",
     secret_stdin: SecretStdin = False,
     as_json: AsJson = False,
 ) -> None:
     """Give an agent a webhook, and print what to paste where."""
-    terms, secret = _terms(**locals()), _read_secret() if secret_stdin else None
+    secret = _read_secret() if secret_stdin else None
     with connect() as host:
         _show(host.post("agents", agent, "hooks", source=source, secret=secret, **terms), as_json)
 
 
 @app.command("change")
-def change_hook(
-    id: str,
-    events: Events = None,
-    where: Where = None,
-    senders: Senders = None,
-    ignore: Ignore = None,
-    bots: Bots = None,
-    runs_per_thread: Cap = None,
-    also: Also = None,
-    results_url: ResultsUrl = None,
-    results_secret: ResultsSecret = None,
-    options: Options = None,
-    as_json: AsJson = False,
-) -> None:
+@taking(_terms)
+def change_hook(terms: views.Json, id: str, as_json: AsJson = False) -> None:
     """Replace what is given, and keep the rest and the URL. An empty value clears."""
-    terms = _terms(**locals())
     with connect() as host:
         hook = host.post("hooks", id, "change", **terms)
     return views.as_json(hook) if as_json else views.say(f"Changed {id}.")
@@ -146,26 +155,6 @@ def remove_hook(id: str) -> None:
     with connect() as host:
         host.delete("hooks", id)
     views.say(f"Removed {id}.")
-
-
-def _terms(**given: Any) -> dict[str, Any]:
-    """A command's arguments, as the API takes them."""
-    terms = {name: given[name] for name in ("bots", "runs_per_thread") if given[name] is not None}
-    for name in ("events", "senders", "ignore", "also"):
-        if given[name]:
-            terms[name] = list(filter(None, given[name]))
-    if given["where"]:
-        terms["where"] = {}
-        for path, pattern in map(_pair, filter(None, given["where"])):
-            terms["where"].setdefault(path, []).append(pattern)
-    if given["options"]:
-        terms["options"] = {key: _value(text) for key, text in map(_pair, given["options"])}
-    url, secret = given["results_url"], given["results_secret"]
-    if bool(url) != bool(secret):
-        raise GraftError("--results-url and --results-secret go together")
-    if url is not None:
-        terms["results"] = {"url": url, "secret": secret} if url else None
-    return terms
 
 
 def _pair(text: str) -> tuple[str, str]:
