@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option, Typer
 
-from grafthost.cli import proposals, views
+from grafthost.cli import proposals, seen_events, views
 from grafthost.cli.arguments import AsJson, Comment
 from grafthost.cli.client import connect
 from grafthost.cli.runs import watch
@@ -36,7 +36,9 @@ def review(
             fetch = shlex.join(["git", "fetch", str(bundle.resolve()), f"graft/{id}"])
             return views.say(f"In a clone: {fetch} && git checkout FETCH_HEAD")
         if id:
-            return (views.as_json if as_json else proposals.approval)(host.get("approvals", id))
+            shown = host.get("approvals", id)
+            (views.as_json if as_json else proposals.approval)(shown)
+            return seen_events.remember(shown)
         pending = host.get("approvals", agent=agent, status="pending", limit=1000)
         if as_json:
             return views.as_json(pending)
@@ -62,7 +64,10 @@ def review(
 @app.command()
 def approve(
     ids: Ids,
-    parked: Annotated[str, Option(help="The parked events to run: all, newest or none.")] = "all",
+    parked: Annotated[
+        Literal["all", "newest", "none"],
+        Option(help="Which to run, of the parked events that `graft review` showed."),
+    ] = "all",
     always: Annotated[
         bool, Option("--always", help="Also give the standing grant that `graft review` shows.")
     ] = False,
@@ -71,7 +76,10 @@ def approve(
     as_json: AsJson = False,
 ) -> None:
     """Approve patches, writes or requests. To answer a question, use --comment."""
-    _decide("approve", ids, digests, as_json, comment=comment, parked=parked, always=always)
+    if parked != "all" and len(ids) > 1:
+        raise GraftError(f"--parked {parked} goes with one patch at a time")
+    dropping = {} if parked == "all" else {"parked": parked, "events": seen_events.recall(ids[0])}
+    _decide("approve", ids, digests, as_json, comment=comment, always=always, **dropping)
 
 
 @app.command()
