@@ -6,17 +6,19 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, Self, TypedDict, cast
+from typing import TYPE_CHECKING, Any, Self, TypedDict, cast
 from urllib.parse import quote
-
-import httpx
 
 from grafthost.errors import GraftError as GraftError
 from grafthost.errors import Unavailable as Unavailable
 from grafthost.token_text import clean_token
 
+if TYPE_CHECKING:
+    import httpx  # imported where it is used, or it would double the time of `graft --help`
+
 CONNECT_SECONDS = 15
 POLL_SECONDS = 50  # proxies commonly drop a request that is silent for a minute
+GLANCE_SECONDS, IDLE_SECONDS = 0.5, 3  # between looks at a run with steps, and at one without
 
 
 class Run(TypedDict):
@@ -57,10 +59,31 @@ class Thread(TypedDict):
     updated_at: str
 
 
+class Step(TypedDict):
+    name: str
+    kind: str
+    title: str
+    needs: list[str]
+    status: str  # a run's, or `pending` or `skipped`
+    run: str | None
+    error: str | None
+    usage: dict[str, Any] | None
+    steps: "list[Step]"
+
+
+class Progress(TypedDict):
+    id: str
+    status: str
+    outcome: str | None
+    is_settled: bool  # it has ended, or nothing can move without a person
+    awaits: list[str]  # the ids of pending approvals, its steps' too
+    steps: list[Step]
+
+
 class Rejected(GraftError):
     """The host's own error, as it sent it."""
 
-    def __init__(self, response: httpx.Response) -> None:
+    def __init__(self, response: "httpx.Response") -> None:
         self.status = response.status_code
         pause = response.headers.get("retry-after", "")
         self.retry_after = int(pause) if pause.isdecimal() else None
@@ -84,6 +107,8 @@ class Client:
         team: str | None = None,
         **options: Any,
     ) -> None:
+        import httpx
+
         if url is None:  # the variable's token is for the variable's host only
             url, token = os.environ.get("GRAFT_URL"), token or os.environ.get("GRAFT_TOKEN")
         if not (url and url.lower().startswith(("http://", "https://"))):
@@ -118,9 +143,15 @@ class Client:
     ) -> Run:
         """Returns once the event is stored. A repeated `key` gives the first time's run."""
         event = json.dumps({"text": text, "payload": payload, "thread": thread})
-        headers = {"idempotency-key": quote(key, safe="/:")} if key else {}
-        path = "agents", agent, "runs"
-        return cast(Run, self._json("POST", path, content=event, headers=headers))
+        return self._submit(("agents", agent, "runs"), event, key)
+
+    def start_goal(
+        self, text: str, repo: str | dict[str, Any], *, key: str | None = None, **terms: Any
+    ) -> Run:
+        """`repo` is a URL, or `{url, ref, path}`. `terms` are the goal's other fields."""
+        goal = {"text": text, "repo": {"url": repo} if isinstance(repo, str) else repo}
+        given = {name: value for name, value in terms.items() if value is not None}
+        return self._submit(("goals",), json.dumps(goal | given), key)
 
     def run(
         self,
@@ -140,22 +171,41 @@ class Client:
         """The run, once it is neither queued nor running. After a `TimeoutError` it goes on."""
         deadline = time.monotonic() + timeout
         while (left := deadline - time.monotonic()) > 0:
-            patience = httpx.Timeout(CONNECT_SECONDS, read=min(left, POLL_SECONDS))
-            with self.reaching(), suppress(httpx.ReadTimeout):
+            with self._waiting_at_most(min(left, POLL_SECONDS)) as patience:
                 answer = self.http.get(_url(("runs", id)), params={"wait": True}, timeout=patience)
                 return cast(Run, self._parsed(answer))
         raise TimeoutError(f"{id} is still under way after {timeout:g} s")
 
     def follow(self, id: str, after: int = 0) -> Iterator[str | Run]:
         """Each piece of text that the run emits, `after` that many characters, and then the run."""
-        url, query = _url(("runs", id, "events")), {"after": after}
-        with self.reaching(), self.http.stream("GET", url, params=query) as response:
-            for item in _events(_accepted(response)):
-                yield item
-                if not isinstance(item, str):
-                    return
-        why = f"the host stopped before {id} ended; the run goes on when it is back"
-        raise Unavailable("host", why)
+        with self.reaching():
+            yield from self._stream(id, after)
+
+    def progress(self, id: str) -> Progress:
+        return cast(Progress, self.get("runs", id, "progress"))
+
+    def watch(self, id: str, after: int = 0) -> Iterator[str | Progress]:
+        """Like `follow`, for a goal or a workflow: its text, and its progress as that changes.
+
+        The last item is the progress that is settled.
+        """
+        known, pause = None, GLANCE_SECONDS
+        while not (known and known["is_settled"]):
+            next_glance = time.monotonic() + pause
+            for text in self._emitted(id, after, pause):
+                after += len(text)
+                yield text
+            if (seen := self.progress(id)) == known:
+                time.sleep(max(0, next_glance - time.monotonic()))
+                pause = GLANCE_SECONDS if seen["steps"] else min(1.5 * pause, IDLE_SECONDS)
+                continue
+            if seen["is_settled"] and (rest := self.get("runs", id)["emitted"][after:]):
+                yield rest
+            yield (known := seen)
+
+    def resume(self, id: str) -> None:
+        """Has this host take up a run whose own host died."""
+        self.post("runs", id, "resume")
 
     def abort(self, id: str) -> Run:
         return cast(Run, self.post("runs", id, "abort"))
@@ -180,6 +230,10 @@ class Client:
 
     def reject(self, approval: Approval, comment: str | None = None) -> Approval:
         return self._decide(approval, "reject", comment)
+
+    def revise(self, approval: Approval, comment: str) -> Approval:
+        """Sends a plan or a patch back, to be made again."""
+        return self._decide(approval, "revise", comment)
 
     def each(self, *path: str, **query: Any) -> Iterator[Any]:
         """Every item of a list. A page is fetched when it is reached."""
@@ -209,6 +263,8 @@ class Client:
     @contextmanager
     def reaching(self) -> Iterator[None]:
         """Turns the network's errors, from any use of `http`, into `Unavailable`."""
+        import httpx
+
         try:
             yield
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
@@ -218,6 +274,38 @@ class Client:
         except httpx.TransportError as error:
             raise Unavailable("host", f"lost the host at {self.url}: {error}") from None
 
+    def _submit(self, path: tuple[str, ...], body: str, key: str | None) -> Run:
+        headers = {"idempotency-key": quote(key, safe="/:")} if key else {}
+        return cast(Run, self._json("POST", path, content=body, headers=headers))
+
+    def _stream(self, id: str, after: int, **options: Any) -> Iterator[str | Run]:
+        url = _url(("runs", id, "events"))
+        with self.http.stream("GET", url, params={"after": after}, **options) as response:
+            for item in _events(_accepted(response)):
+                yield item
+                if not isinstance(item, str):
+                    return
+        why = f"the host stopped before {id} ended; the run goes on when it is back"
+        raise Unavailable("host", why)
+
+    def _emitted(self, id: str, after: int, seconds: float) -> Iterator[str]:
+        """For about so long, or until the run stops."""
+        deadline = time.monotonic() + seconds
+        with self._waiting_at_most(seconds) as patience:
+            for item in self._stream(id, after, timeout=patience):
+                if isinstance(item, str):
+                    yield item
+                if time.monotonic() > deadline:
+                    return
+
+    @contextmanager
+    def _waiting_at_most(self, seconds: float) -> "Iterator[httpx.Timeout]":
+        """A request that is given this timeout ends the block quietly when it passes."""
+        import httpx
+
+        with self.reaching(), suppress(httpx.ReadTimeout):
+            yield httpx.Timeout(CONNECT_SECONDS, read=seconds)
+
     def _decide(self, approval: Approval, verdict: str, comment: str | None) -> Approval:
         id, digest = approval["id"], approval["digest"]
         return cast(Approval, self.post("approvals", id, verdict, digest=digest, comment=comment))
@@ -226,20 +314,20 @@ class Client:
         with self.reaching():
             return self._parsed(self.http.request(method, _url(path), **options))
 
-    def _parsed(self, response: httpx.Response) -> Any:
+    def _parsed(self, response: "httpx.Response") -> Any:
         try:
             return response.json() if _accepted(response).content else None
         except ValueError:
             raise Unavailable("host", f"what answers at {self.url} is not Graft") from None
 
 
-def _accepted(response: httpx.Response) -> httpx.Response:
+def _accepted(response: "httpx.Response") -> "httpx.Response":
     if not response.is_success:
         raise Rejected(response)
     return response
 
 
-def _events(response: httpx.Response) -> Iterator[Any]:
+def _events(response: "httpx.Response") -> Iterator[Any]:
     # Not `iter_lines`, which also splits at separators that JSON leaves in its strings.
     unfinished = bytearray()
     for chunk in response.iter_bytes():

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grafthost import paths
+from grafthost.cli import proposals
 from grafthost.cli.views import harmless
 from tests.support import repos
 from tests.support.host import GRAFT, Graft, deliver, eventually
@@ -149,3 +150,8 @@ def test_no_text_can_steer_the_terminal(text):
 def test_check_names_a_broken_skill(graft, tmp_path):
     repos.write(tmp_path, repos.agent() | {"skills/empty/SKILL.md": ""})
     assert "skills/empty" in graft.cli("check", tmp_path).stdout
+
+
+def test_a_diff_shows_a_carriage_return(capsys):
+    proposals.diff("-one\n+one\r\n")
+    assert capsys.readouterr().out == "-one\n+one\\r\n"

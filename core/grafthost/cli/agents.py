@@ -11,7 +11,6 @@ from grafthost.cli import uploads, views
 from grafthost.cli.arguments import AsJson, Entry, Folder, Ref, draft, location
 from grafthost.cli.client import connect
 from grafthost.errors import GraftError
-from grafthost.teams import DEFAULT_TEAM
 
 app = Typer()
 
@@ -73,6 +72,8 @@ def agents(name: Annotated[str | None, Argument()] = None, as_json: AsJson = Fal
         page = host.get("agents")
     if as_json:
         return views.as_json(page)
+    from grafthost.teams import DEFAULT_TEAM  # pydantic
+
     rows = [
         {
             "name": each["name"],

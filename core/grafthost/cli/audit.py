@@ -11,7 +11,6 @@ from grafthost.cli import views
 from grafthost.cli.arguments import AsJson
 from grafthost.cli.client import connect
 from grafthost.errors import GraftError
-from grafthost.teams import DEFAULT_TEAM
 
 app = Typer(name="audit")
 
@@ -77,6 +76,8 @@ def key() -> None:
 
 def _line(act: views.Json) -> str:
     """Not a table's row, which would be cut to fit. No text in it can pass for another line."""
+    from grafthost.teams import DEFAULT_TEAM  # pydantic
+
     team = f" in {act['team']}" if act["team"] not in (None, DEFAULT_TEAM) else ""
     details = (
         f"{name}={json.dumps(value, ensure_ascii=False)}"

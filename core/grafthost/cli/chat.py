@@ -11,11 +11,11 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 from grafthost.chat.answer_text import answer_text
-from grafthost.cli import proposals, views
+from grafthost.cli import asking, views
 from grafthost.cli.arguments import AsJson
 from grafthost.cli.client import connect
 from grafthost.cli.runs import EXIT_CODES
-from grafthost.client import Approval, Client, Rejected, Run, Thread
+from grafthost.client import Client, Rejected, Run, Thread
 from grafthost.errors import GraftError, NotFound
 
 RECALLED_TURNS, LISTED_THREADS = 20, 50
@@ -46,8 +46,6 @@ def chat(
             threads = talk.threads(agent)
             return views.as_json({"items": threads}) if as_json else talk.show(threads)
         if sys.stdin.isatty():
-            with suppress(ImportError):  # Windows has none, and edits lines itself
-                import readline  # noqa: F401
             _note("Type /help for commands.")
         talk.resume(thread, agent) if resume or thread else talk.begin(agent)
         talk.converse()
@@ -65,7 +63,7 @@ class Talk:
     def converse(self) -> None:
         while True:
             try:
-                if (line := _read(f"{self.agent or 'graft'}> ")) == "/quit":
+                if (line := asking.read(f"{self.agent or 'graft'}> ")) == "/quit":
                     return
                 if line.startswith("/") and not line.startswith("//"):
                     self.obey(*line.split()[:2])
@@ -166,34 +164,7 @@ class Talk:
             if error.status != HTTPStatus.FORBIDDEN:
                 raise
             return False
-        return bool(requests) and all(map(self.ask, requests))
-
-    def ask(self, request: Approval) -> bool:
-        if request["kind"] == "question":
-            views.say(request["summary"], "bold")
-            comment = _read("Your answer, or Enter for later: ")
-            verdict = "yes" if comment else ""
-        else:
-            proposals.approval(dict(request))
-            verdict, comment = _verdict()
-        if not verdict:
-            return False
-        decide = self.host.approve if verdict.startswith("y") else self.host.reject
-        try:
-            decided = decide(request, comment or None)
-        except Rejected as error:
-            views.say(error, "yellow", to=views.err)
-            return bool(self.host.get("approvals", request["id"])["status"] != "pending")
-        if decided["status"] == "pending":
-            _note(proposals.decision(dict(decided)))
-        return decided["status"] != "pending"
-
-
-def _verdict() -> tuple[str, str]:
-    while True:
-        word, _, comment = _read("Approve? yes, no [WHY], or Enter for later: ").partition(" ")
-        if word.lower() in ("", "y", "yes", "n", "no"):
-            return word.lower(), comment
+        return bool(requests) and all(asking.ask(self.host, each) for each in requests)
 
 
 def _conclude(run: Run, shown: str) -> None:
@@ -208,14 +179,6 @@ def _conclude(run: Run, shown: str) -> None:
     for remark in filter(None, (run["fallback"], *run["refusals"])):
         if remark != run["error"]:
             views.say(remark, "yellow", to=views.err)
-
-
-def _read(prompt: str) -> str:
-    prompt = prompt if sys.stdin.isatty() else ""
-    lines = [input(prompt).rstrip("\r").removeprefix("\N{BYTE ORDER MARK}")]
-    while lines[-1].endswith("\\"):
-        lines[-1:] = lines[-1][:-1], input(prompt and "… ").rstrip("\r")
-    return "\n".join(lines).strip()
 
 
 def _note(text: str) -> None:

@@ -13,7 +13,6 @@ from grafthost import paths
 from grafthost.cli import remotes, views
 from grafthost.cli.client import reach
 from grafthost.cli.remotes import Login
-from grafthost.cli.sign_in import sign_in
 from grafthost.client import Rejected
 from grafthost.errors import GraftError
 from grafthost.token_text import clean_token
@@ -61,6 +60,8 @@ def _with_token(login: Login, team: str | None, sso: bool) -> Login:
     if not (given or sso or sys.stdin.isatty()):
         given = sys.stdin.buffer.readline().decode(errors="replace")
     if given is None:
+        from grafthost.cli.sign_in import sign_in
+
         try:
             with reach(login) as host:
                 return login._replace(token=sign_in(host.http, team)["token"], is_session=True)

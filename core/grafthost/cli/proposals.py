@@ -3,6 +3,7 @@
 import json
 from datetime import UTC, datetime
 
+from grafthost.budgets.amounts import figure
 from grafthost.cli.views import Json, brief, err, facts, say, short
 
 # What `done` and `not-done` mean.
@@ -10,6 +11,12 @@ _UNANSWERED = "it arrived", "it did not, and may be sent again"
 _TUNNEL = "do not open the tunnel again", "open it, though the run may repeat its work there"
 _STRAYED = "it is the same write, and nothing is sent", "it is a new one, and may be sent"
 _WHY_STRAYED = "the replay asks for this, and not for what it sent before: see `key=` in the manual"
+_OLD_TESTS = "the tests as they were before the patch are no worse either"
+_HOW = {
+    "push": "to {branch}",
+    "pull_request": "as a pull request against {branch}",
+    "branch": "to the new branch {head}",
+}
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
@@ -19,7 +26,41 @@ def requests(pending: list[Json]) -> None:
 
 
 def approval(approval: Json) -> None:
-    (_patch if approval["kind"] == "patch" else _request)(approval)
+    {"patch": _patch, "plan": _plan}.get(approval["kind"], _request)(approval)
+
+
+def tasks(planned: list[Json]) -> None:
+    for task in planned:
+        say(f"\n{task['name']}", "bold cyan")
+        facts(
+            task=task["text"],
+            reason=task["reason"],
+            needs=", ".join(task["needs"]),
+            check=task["check"],
+            tests=task["changes_tests"] and "it may change existing tests",
+        )
+
+
+def _plan(plan: Json) -> None:
+    facts(
+        plan=f"{plan['id']} {plan['status']}, in {plan['run']}",
+        goal=plan["goal"],
+        repo=f"{plan['repo']} at {short(plan['base'])}",
+        design=plan["design"],
+    )
+    tasks(plan["tasks"])
+    say("")
+    facts(
+        final_check=plan["check"],
+        budget=figure("dollars", plan["dollars"]),
+        models="\n".join(
+            f"{role}: {', then '.join(names)}" for role, names in plan["models"].items()
+        ),
+        worker=plan["worker"],
+        objections="\n".join(plan["objections"]),
+        marked=plan["suspicion"],
+        **_standing(plan),
+    )
 
 
 def _request(approval: Json) -> None:
@@ -69,31 +110,39 @@ def _standing(approval: Json) -> Json:
 
 
 def _patch(approval: Json) -> None:
-    evidence, stakes, destination = (
-        approval["evidence"],
-        approval["stakes"],
-        approval["destination"],
+    evidence, stakes = approval["evidence"], approval["stakes"]
+    destination, is_down = approval["destination"], stakes and stakes["agent_is_down"]
+    origin = (
+        {"goal": approval["diagnosis"], "run": approval["goal"]}
+        if approval.get("goal")
+        else {
+            "agent": approval["agent"] + (", which is down" if is_down else ""),
+            "problem": approval["diagnosis"],
+        }
     )
-    how = "to" if destination["kind"] == "push" else "as a pull request against"
     facts(
         patch=f"{approval['id']} {approval['status']}",
-        agent=approval["agent"] + (", which is down" if stakes and stakes["agent_is_down"] else ""),
-        problem=approval["diagnosis"],
+        **origin,
         proposal=approval["summary"] + (" (a revert)" if approval["is_revert"] else ""),
         proposed_by=f"{approval['proposed_by']}, in the sandbox {approval['sandbox']}",
         its_words=approval["explanation"],
-        evidence="\n".join(_evidence(evidence)),
+        commands=checks(evidence.get("checks", [])),
+        **proof(approval),
         replays="\n".join(map(_replay, evidence["replays"])),
-        look_at="\n".join(each["message"] for each in evidence["findings"]),
         push=f"{short(approval['commit'])} onto {short(approval['base'])}, "
-        f"{how} {destination['branch']} at {approval['url']}",
+        f"{_HOW[destination['kind']].format_map(approval | destination)} at {approval['url']}",
         because=destination["kind"] != "push" and destination["reason"],
         parked="\n".join(map(_parked, stakes["parked"] if stakes else ())),
         **_standing(approval),
     )
     say("")
-    for line in approval["diff"].removesuffix("\n").split("\n"):
-        say(line.removesuffix("\r"), _DIFF_STYLES.get(line[:1], ""))
+    diff(approval["diff"])
+
+
+def diff(text: str) -> None:
+    """A line at a time, so that the CR of a CRLF is shown."""
+    for line in text.removesuffix("\n").split("\n"):
+        say(line, _DIFF_STYLES.get(line[:1], ""))
 
 
 def outcomes(group: Json) -> None:
@@ -112,6 +161,8 @@ def decision(approval: Json) -> str:
         )
     if approval["kind"] != "patch" and approval["status"] == "superseded":
         return f"Aborted {approval['run']}."
+    if (approval["kind"], approval["status"]) == ("plan", "rejected"):
+        return f"Rejected {approval['id']}. None of its tasks was begun."
     if approval["kind"] != "patch":
         verdict = "Resolved" if approval["kind"] == "uncertain" else approval["status"].capitalize()
         is_standing = approval["status"] == "approved" and all(vote["always"] for vote in votes)
@@ -120,22 +171,36 @@ def decision(approval: Json) -> str:
     if approval["status"] == "rejected":
         return f"Rejected {approval['id']}. Nothing was pushed."
     if approval["link"]:
-        return f"Opened {approval['link']}. The patch serves once that is merged."
-    return f"Pushed {short(approval['commit'])} to {approval['ref']} at {approval['url']}."
+        serves = "" if approval.get("goal") else " The patch serves once that is merged."
+        return f"Opened {approval['link']}.{serves}"
+    branch = approval["head"] if approval["destination"]["kind"] == "branch" else approval["ref"]
+    return f"Pushed {short(approval['commit'])} to {branch} at {approval['url']}."
 
 
-def _evidence(evidence: Json) -> list[str]:
+def checks(ran: list[Json]) -> str:
+    return "\n".join(f"{each['command']}: {each['summary']}" for each in ran)
+
+
+def proof(patch: Json) -> Json:
+    evidence = patch["evidence"]
+    return {
+        "evidence": "\n".join(_evidence(evidence, is_a_goals=bool(patch.get("goal")))),
+        "look_at": "\n".join(each["message"] for each in evidence["findings"]),
+    }
+
+
+def _evidence(evidence: Json, is_a_goals: bool) -> list[str]:
     tests, before = evidence["tests"], evidence["tests_before"]
+    changed = evidence["changed_test_files"]
     lines = [
         evidence["reproduced"] and "the failure happens again without the patch",
-        ("loads" if evidence["loads"] else "DOES NOT LOAD")
+        ("checked" if is_a_goals else "loads" if evidence["loads"] else "DOES NOT LOAD")
         + f" in a fresh {evidence['sandbox']} sandbox",
         *evidence["objections"],
         tests and f"tests with the patch: {tests['summary']}",
         *(f"  still failing: {id}" for id in (tests["failed"] if tests else ())),
         before and f"tests at {short(before['commit'])}: {before['summary']}",
-        evidence["changed_test_files"]
-        and "the tests as they were before the patch are no worse either",
+        changed and (f"it changes these tests: {', '.join(changed)}" if is_a_goals else _OLD_TESTS),
         evidence["inconclusive"]
         and "INCONCLUSIVE: a replay needed an answer that the journal lacks",
     ]

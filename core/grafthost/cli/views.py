@@ -4,21 +4,35 @@ import json
 import logging
 import shlex
 from collections.abc import Iterable, Sequence
-from typing import Any
-
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from grafthost.signals.text import harmless as harmless
 
+if TYPE_CHECKING:
+    from rich.console import Console
+
 Json = dict[str, Any]
-out = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
-err = Console(highlight=False, markup=False, emoji=False, soft_wrap=True, stderr=True)
 
 
-def say(text: object, style: str = "", *, to: Console = out, end: str = "\n") -> None:
-    to.print(harmless(text), style=style, end=end)
+class Stream:
+    def __init__(self, *, stderr: bool) -> None:
+        self._stderr = stderr
+
+    @cached_property
+    def console(self) -> "Console":
+        from rich.console import Console  # which `graft --help` does without
+
+        return Console(
+            highlight=False, markup=False, emoji=False, soft_wrap=True, stderr=self._stderr
+        )
+
+
+out, err = Stream(stderr=False), Stream(stderr=True)
+
+
+def say(text: object, style: str = "", *, to: Stream = out, end: str = "\n") -> None:
+    to.console.print(harmless(text), style=style, end=end)
 
 
 def as_json(value: Any) -> None:
@@ -26,12 +40,15 @@ def as_json(value: Any) -> None:
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[object]], when_empty: str) -> None:
+    from rich.table import Table
+    from rich.text import Text
+
     grid = Table(*columns, box=None, pad_edge=False)
     grid.columns[0].no_wrap = True  # it is there to be copied
     for row in rows:
         grid.add_row(*(Text(harmless("" if cell is None else cell)) for cell in row))
     if grid.rows:
-        out.print(grid, soft_wrap=False, width=None if out.is_terminal else 10_000)
+        out.console.print(grid, soft_wrap=False, width=None if out.console.is_terminal else 10_000)
     else:
         say(when_empty)
 
