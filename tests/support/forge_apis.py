@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from collections import defaultdict
 from typing import NamedTuple
 from urllib.parse import parse_qsl, quote, unquote
@@ -11,6 +12,7 @@ from tests.support.forges import new_name
 from tests.support.host import eventually
 
 JSON = {"content-type": "application/json"}
+SCOPES = "write:repository,read:issue"
 
 
 class Pull(NamedTuple):
@@ -30,13 +32,28 @@ class RealGitea:
     kind = "gitea"
 
     def __init__(self, gitea):
-        self.gitea, self.url, self.token = gitea, gitea.url, gitea.token("write:repository")
+        self.gitea, self.url, self.token = gitea, gitea.url, gitea.token(SCOPES)
 
     def repo(self, files, branch="main"):
         clone = self.gitea.repo(files, branch=branch)
         # Gitea takes note of a first push in the background.
         eventually(lambda: not self.gitea.api(clone.api_path, "GET")["empty"])
         return clone
+
+    def file(self, clone, title, body="", labels=(), milestone=None, assignee=None):
+        def id_of(kind, key, name, **more):
+            known = {each[key]: each for each in self.gitea.api(f"{clone.api_path}/{kind}", "GET")}
+            path = f"{clone.api_path}/{kind}"
+            return (known.get(name) or self.gitea.api(path, **{key: name}, **more))["id"]
+
+        self.gitea.api(
+            f"{clone.api_path}/issues",
+            title=title,
+            body=body,
+            labels=[id_of("labels", "name", each, color="#ff0000") for each in labels],
+            milestone=milestone and id_of("milestones", "title", milestone),
+            assignees=[assignee] if assignee else [],
+        )
 
     def protect(self, clone):
         self.gitea.api(f"{clone.api_path}/branch_protections", rule_name=clone.branch)
@@ -77,6 +94,7 @@ class Scripted(git_http.GitHttp):
         self.before = self.after = lambda method, path: None
         self.calls = []  # each API request's method, path and authorization
         self.protected, self.merged = set(), set()
+        self.issues, self.page_cap = defaultdict(list), 100
         self._pulls, self._statuses = defaultdict(list), defaultdict(dict)
 
     def repo(self, files, branch="main"):
@@ -110,12 +128,25 @@ class Scripted(git_http.GitHttp):
         route = re.fullmatch(self.ROUTE, path)
         if authorization != f"Bearer {self.token}":
             status, content = 401, {"message": "Bad credentials"}
+        elif path == "/api/v3/search/issues":
+            status, content = self.search(dict(parse_qsl(query)))
         elif route and (self.folder / f"{(name := unquote(route[1]))}.git").exists():
             given = json.loads(body) if body else dict(parse_qsl(query))
             status, content = self.route(name, method, route[2].split("/")[1:], given)
         else:
             status, content = 404, {"message": "Not Found"}
         return self.after(method, target) or (status, JSON, json.dumps(content).encode())
+
+    def file(self, clone, title, body="", labels=(), milestone=None, assignee=None, **more):
+        number = len(self.issues[clone.name]) + 1
+        url = f"{self.url}/{clone.name}/issues/{number}"
+        milestone, assignees = milestone and {"title": milestone}, [assignee] if assignee else []
+        issue = self.issue(clone.name, number, url, body or None, labels, assignees)
+        self.issues[clone.name].append(issue | {"title": title, "milestone": milestone} | more)
+
+    def paged(self, issues, given):
+        size = min(int(given.get("per_page", 20)), self.page_cap)
+        return issues[::-1][(int(given.get("page", 1)) - 1) * size :][:size]
 
     def find(self, name, head, target, state):
         found = [each for each in self._pulls[name] if (each.head, each.target) == (head, target)]
@@ -134,12 +165,34 @@ class Scripted(git_http.GitHttp):
 class ScriptedGitHub(Scripted):
     kind, owner, ROUTE = "github", "acme", r"/api/v3/repos/([^/]+/[^/]+)(.*)"
 
+    def issue(self, name, number, url, body, labels, assignees):
+        return {
+            "number": number,
+            "html_url": url,
+            "repository_url": f"{self.url}/api/v3/repos/{name}",
+            "body": body,
+            "labels": [{"name": each} for each in labels],
+            "assignees": [{"login": each} for each in assignees],
+        }
+
+    def search(self, given):
+        terms = shlex.split(given["q"])
+        names = [each.removeprefix("repo:") for each in terms if each.startswith("repo:")]
+        words = [each for each in terms if ":" not in each]
+        issues = [each for name in names for each in self.issues[name]]
+        found = [each for each in issues if all(word in each["title"] for word in words)]
+        return 200, {"total_count": len(found), "items": self.paged(found, given)}
+
     def route(self, name, method, path, given):
         match method, path:
             case "GET", []:
                 return 200, {"owner": {"login": self.owner}}
             case "GET", ["branches", branch]:
                 return 200, {"protected": (name, unquote(branch)) in self.protected}
+            case "GET", ["issues"]:
+                if not given.get("milestone", "0").isdecimal():
+                    return 422, {"message": "Validation Failed"}
+                return 200, self.paged(self.issues[name], given)
             case "GET", ["pulls"]:
                 owner, _, head = given["head"].partition(":")
                 found = self.find(name, head, given["base"], given.get("state", "open"))
@@ -159,10 +212,27 @@ class ScriptedGitHub(Scripted):
 class ScriptedGitLab(Scripted):
     kind, owner, ROUTE = "gitlab", "acme/subgroup", r"/api/v4/projects/([^/]+)(.*)"
 
+    def issue(self, name, number, url, body, labels, assignees):
+        return {
+            "iid": number,
+            "web_url": url,
+            "description": body,
+            "labels": labels,
+            "assignees": [{"username": each} for each in assignees],
+        }
+
     def route(self, name, method, path, given):
         match method, path:
             case "GET", ["repository", "branches", branch]:
                 return 200, {"protected": (name, unquote(branch)) in self.protected}
+            case "GET", ["issues"]:
+                found = [
+                    each
+                    for each in self.issues[name]
+                    if given.get("search", "") in each["title"]
+                    and not (each.get("confidential") and given.get("confidential") == "false")
+                ]
+                return 200, self.paged(found, given)
             case "GET", ["merge_requests"]:
                 ends = given["source_branch"], given["target_branch"]
                 found = self.find(name, *ends, given.get("state", "all"))

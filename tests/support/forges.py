@@ -196,6 +196,8 @@ class Gitea:
             [security]
             INSTALL_LOCK = true
             PASSWORD_HASH_ALGO = pbkdf2_v1
+            [api]
+            MAX_RESPONSE_ITEMS = 5
             [webhook]
             ALLOWED_HOST_LIST = loopback
             [cron.update_checker]

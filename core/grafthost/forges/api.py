@@ -1,8 +1,9 @@
 """Requests to a forge's API. The token goes to that one origin, and into no message."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from http import HTTPStatus
+from itertools import count
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -17,6 +18,7 @@ from grafthost.repos.transports.web import MAX_REDIRECTS, origin_of
 T = TypeVar("T")
 SECONDS = 30
 MAX_BYTES = 4 << 20
+PER_PAGE, MOST_LISTED = 50, 2000
 
 
 class Api:
@@ -28,6 +30,24 @@ class Api:
 
     async def get(self, shape: type[T], path: str, **query: str) -> T:
         return await self._ask(shape, httpx.URL(self._url + path, params=query), None)
+
+    async def each(self, shape: type[list[T]], path: str, **query: str | None) -> AsyncIterator[T]:
+        """The items on all pages, until there have been `MOST_LISTED`. Empty values are not sent.
+
+        A server may give smaller pages than were asked for, so the first says what a full one is.
+        """
+        given = {name: value for name, value in query.items() if value}
+        given |= {"per_page": str(PER_PAGE), "limit": str(PER_PAGE)}  # Gitea's name for it
+        previous: list[T] = []
+        for number in count(1):
+            page = await self.get(shape, path, page=str(number), **given)
+            if page == previous:  # there are none, or the list has no pages
+                return
+            for item in page:
+                yield item
+            if len(page) < len(previous) or number * len(page) >= MOST_LISTED:
+                return
+            previous = page
 
     async def post(self, shape: type[T], path: str, **fields: Any) -> T:
         given = {name: value for name, value in fields.items() if value is not None}

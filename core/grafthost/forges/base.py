@@ -1,10 +1,12 @@
 """What Graft asks of a forge, whichever it is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import ClassVar, NamedTuple
 
-from grafthost.forges.api import Api
+from grafthost.errors import GraftError
+from grafthost.forges.api import MOST_LISTED, Api
+from grafthost.forges.issues import Issue, Wanted
 
 
 class PullRequest(NamedTuple):
@@ -50,3 +52,22 @@ class Forge(ABC):
 
     @abstractmethod
     async def set_status(self, status: Status) -> None: ...
+
+    async def issues(self, wanted: Wanted) -> list[Issue]:
+        """The open ones that are wanted, oldest first."""
+        listed = [each async for each in self.candidates(wanted)]
+        if len(listed) >= MOST_LISTED:
+            raise GraftError(
+                f"the forge lists {MOST_LISTED:,} or more open issues; check the spelling of "
+                "the label or milestone, or ask for fewer"
+            )
+        # One that is opened meanwhile pushes another onto the next page too.
+        found = {each.number: each for each in listed if each and wanted.admits(each)}
+        return [found[number] for number in sorted(found)]
+
+    def candidates(self, wanted: Wanted) -> AsyncIterator[Issue | None]:
+        """What the forge lists as open, with None for each item that is no issue of this repo.
+
+        It may list too many: Gitea ignores a label or milestone that it does not know.
+        """
+        raise GraftError(f"issues cannot be listed on a forge of the kind {self.kind}")

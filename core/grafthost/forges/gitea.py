@@ -1,9 +1,12 @@
 """Gitea, whose API follows GitHub's."""
 
+from collections.abc import AsyncIterator
+
 from grafthost.errors import Unavailable
 from grafthost.forges.api import segment
 from grafthost.forges.base import PullRequest
-from grafthost.forges.github import GitHub, Pull
+from grafthost.forges.github import GitHub, Listed, Pull
+from grafthost.forges.issues import Issue, Wanted
 
 
 class Gitea(GitHub):
@@ -23,3 +26,16 @@ class Gitea(GitHub):
             if error.kind != "not_found":
                 raise
         return None
+
+    async def candidates(self, wanted: Wanted) -> AsyncIterator[Issue | None]:
+        async for each in self.api.each(
+            list[Listed],
+            f"{self.repo}/issues",
+            state="open",
+            type="issues",
+            labels=wanted.joined_labels,
+            milestones=wanted.milestone,
+            assigned_by=wanted.assignee,
+            q=wanted.search,
+        ):
+            yield each.issue

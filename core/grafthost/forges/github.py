@@ -1,12 +1,15 @@
 """GitHub, in the cloud or as Enterprise Server."""
 
-from typing import ClassVar
+import json
+from collections.abc import AsyncIterator
+from typing import Annotated, Any, ClassVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator
 
 from grafthost.addresses import Address
 from grafthost.forges.api import segment
 from grafthost.forges.base import Forge, PullRequest, Status
+from grafthost.forges.issues import Issue, Wanted
 
 
 class Branch(BaseModel):
@@ -21,12 +24,53 @@ class Created(BaseModel):
     id: int
 
 
-class _Owner(BaseModel):
+class _User(BaseModel):
     login: str
 
 
 class _Repo(BaseModel):
-    owner: _Owner
+    owner: _User
+
+
+class _Label(BaseModel):
+    name: str
+
+
+class _Milestone(BaseModel):
+    title: str
+
+
+class Listed(BaseModel):
+    """An issue or a pull request."""
+
+    number: int
+    html_url: str
+    title: str
+    body: str | None = None
+    labels: list[_Label] | None = None
+    milestone: _Milestone | None = None
+    assignees: list[_User] | None = None
+    pull_request: Any = None
+    repository_url: str = ""
+
+    @property
+    def issue(self) -> Issue | None:
+        if self.pull_request is not None:
+            return None
+        return Issue(
+            self.number,
+            self.html_url,
+            self.title,
+            self.body or "",
+            [each.name for each in self.labels or ()],
+            self.milestone.title if self.milestone else None,
+            [each.login for each in self.assignees or ()],
+        )
+
+
+_Found = Annotated[
+    list[Listed], BeforeValidator(lambda page: isinstance(page, dict) and page.get("items"))
+]
 
 
 class GitHub(Forge):
@@ -78,3 +122,21 @@ class GitHub(Forge):
             # GitHub refuses characters of four bytes here.
             description="".join(each for each in status.description if each <= "\uffff"),
         )
+
+    async def candidates(self, wanted: Wanted) -> AsyncIterator[Issue | None]:
+        if wanted.search or wanted.milestone:  # the plain list takes no milestone's title
+            async for each in self.api.each(_Found, "/search/issues", q=self._query(wanted)):
+                # The words of a search can name more repos.
+                is_ours = each.repository_url.lower().endswith(self.repo.lower())
+                yield each.issue if is_ours else None
+            return
+        query = {"state": "open", "labels": wanted.joined_labels, "assignee": wanted.assignee}
+        async for each in self.api.each(list[Listed], f"{self.repo}/issues", **query):
+            yield each.issue
+
+    def _query(self, wanted: Wanted) -> str:
+        named = [("milestone", wanted.milestone), ("assignee", wanted.assignee)]
+        named += (("label", label) for label in wanted.labels)
+        terms = (f"{key}:{json.dumps(name, ensure_ascii=False)}" for key, name in named if name)
+        scope = f"repo:{'/'.join(self.path)} is:issue is:open"
+        return " ".join(filter(None, [scope, *terms, wanted.search]))

@@ -1,9 +1,12 @@
 """GitLab, which calls a pull request a merge request."""
 
+from collections.abc import AsyncIterator
+
 from pydantic import BaseModel
 
 from grafthost.forges.api import segment
 from grafthost.forges.base import Forge, PullRequest, Status
+from grafthost.forges.issues import Issue, Wanted
 
 
 class _Branch(BaseModel):
@@ -18,6 +21,24 @@ class _MergeRequest(BaseModel):
 
 class _Created(BaseModel):
     id: int
+
+
+class _User(BaseModel):
+    username: str
+
+
+class _Milestone(BaseModel):
+    title: str
+
+
+class _Issue(BaseModel):
+    iid: int
+    web_url: str
+    title: str
+    description: str | None = None
+    labels: list[str] = []
+    milestone: _Milestone | None = None
+    assignees: list[_User] = []
 
 
 class GitLab(Forge):
@@ -69,3 +90,24 @@ class GitLab(Forge):
             ref=status.branch,
             description=status.description,
         )
+
+    async def candidates(self, wanted: Wanted) -> AsyncIterator[Issue | None]:
+        async for each in self.api.each(
+            list[_Issue],
+            f"{self.project}/issues",
+            state="opened",
+            confidential="false",  # a merge request would show its text to everyone
+            labels=wanted.joined_labels,
+            milestone=wanted.milestone,
+            assignee_username=wanted.assignee,
+            search=wanted.search,
+        ):
+            yield Issue(
+                each.iid,
+                each.web_url,
+                each.title,
+                each.description or "",
+                each.labels,
+                each.milestone.title if each.milestone else None,
+                [user.username for user in each.assignees],
+            )

@@ -8,7 +8,7 @@ from grafthost.errors import GraftError
 from grafthost.forges import Forges
 from grafthost.forges import github as github_api
 from grafthost.forges import gitlab as gitlab_api
-from grafthost.forges.api import Api, segment
+from grafthost.forges.api import segment
 from grafthost.ledger.tables import now
 from grafthost.repos.sources import Source
 from grafthost.triggers import github, gitlab
@@ -16,9 +16,9 @@ from grafthost.triggers.options import Line
 from grafthost.triggers.payloads import at, text_at
 from grafthost.triggers.source import Endpoint, Found, Happening, PolledSource, Polling
 
-PER_PAGE, MOST_PAGES = 50, 40
 # A forge may list a thing some time after it is dated, and GitLab is a minute late to date one.
 OVERLAP = timedelta(minutes=2)
+Page = list[dict[str, Any]]
 Item = tuple[Any, Happening | None]  # as the API gave it, and as an event
 
 
@@ -79,11 +79,11 @@ async def _of_github(forge: github_api.GitHub, since: datetime) -> AsyncIterator
         return raw, github.happening(forge.kind, kind, payload, identity)
 
     listed = {"since": _written(since)}
-    async for issue in _pages(forge.api, f"{forge.repo}/issues", state="all", **listed):
+    async for issue in forge.api.each(Page, f"{forge.repo}/issues", state="all", **listed):
         issues[text_at(issue, "number")] = issue
         is_issue = not at(issue, "pull_request")
         yield item(issue, "issues", action="opened", issue=issue) if is_issue else (issue, None)
-    async for comment in _pages(forge.api, f"{forge.repo}/issues/comments", **listed):
+    async for comment in forge.api.each(Page, f"{forge.repo}/issues/comments", **listed):
         url = text_at(comment, "issue_url") or text_at(comment, "pull_request_url")
         if (number := url.rpartition("/")[2]) not in issues:
             issues[number] = await forge.api.get(dict, f"{forge.repo}/issues/{segment(number)}")
@@ -100,25 +100,15 @@ async def _of_gitlab(forge: gitlab_api.GitLab, since: datetime) -> AsyncIterator
         payload |= {"project": project, "user": at(raw, "author")}
         return raw, gitlab.happening(payload, f"{forge.project} {kind} {at(raw, 'id')}")
 
-    async for issue in _pages(forge.api, f"{forge.project}/issues", updated_after=_written(since)):
+    async for issue in forge.api.each(Page, f"{forge.project}/issues", updated_after=_written(since)):
         yield item(issue, "issue", {"action": "open"})
         path = f"{forge.project}/issues/{segment(text_at(issue, 'iid'))}/notes"
-        async for note in _pages(forge.api, path, order_by="created_at", sort="desc"):
+        async for note in forge.api.each(Page, path, order_by="created_at", sort="desc"):
             if _time(note, "created_at") < since:
                 break
             if not at(note, "system"):
                 own = {"action": "create", "note": at(note, "body")}
                 yield item(note, "note", own, issue=issue)
-
-
-async def _pages(api: Api, path: str, **query: str) -> AsyncIterator[dict[str, Any]]:
-    size = {"per_page": str(PER_PAGE), "limit": str(PER_PAGE)}  # Gitea's name for it
-    for number in range(1, MOST_PAGES + 1):
-        page = await api.get(list[dict[str, Any]], path, page=str(number), **size, **query)
-        for each in page:
-            yield each
-        if len(page) < PER_PAGE:
-            return
 
 
 def _time(raw: Any, key: str) -> datetime:
