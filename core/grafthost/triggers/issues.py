@@ -100,7 +100,9 @@ async def _of_gitlab(forge: gitlab_api.GitLab, since: datetime) -> AsyncIterator
         payload |= {"project": project, "user": at(raw, "author")}
         return raw, gitlab.happening(payload, f"{forge.project} {kind} {at(raw, 'id')}")
 
-    async for issue in forge.api.each(Page, f"{forge.project}/issues", updated_after=_written(since)):
+    async for issue in forge.api.each(
+        Page, f"{forge.project}/issues", updated_after=_written(since)
+    ):
         yield item(issue, "issue", {"action": "open"})
         path = f"{forge.project}/issues/{segment(text_at(issue, 'iid'))}/notes"
         async for note in forge.api.each(Page, path, order_by="created_at", sort="desc"):
