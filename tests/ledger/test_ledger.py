@@ -1,3 +1,6 @@
+import asyncio
+import errno
+import os
 import sqlite3
 from contextlib import closing, suppress
 
@@ -12,8 +15,9 @@ from sqlmodel import Session, SQLModel
 from grafthost.errors import Conflict, GraftError
 from grafthost.ledger import runs
 from grafthost.ledger.backlog import Backlog
-from grafthost.ledger.database import Ledger
-from grafthost.ledger.tables import Run, RunStatus
+from grafthost.ledger.database import Ledger, add, get
+from grafthost.ledger.outages import OUTAGES
+from grafthost.ledger.tables import Member, Run, RunStatus
 from tests.support import services
 
 
@@ -41,6 +45,35 @@ def test_an_unreachable_database_is_named_without_its_password(tmp_path):
     assert "hunter2" not in str(raised.value)
 
 
+def test_a_write_returns_only_once_its_commit_is_on_the_disk(tmp_path, monkeypatch):
+    (tmp_path / "graft.db").symlink_to(tmp_path / "elsewhere.db")
+    synced = []
+
+    def sync(file):
+        with closing(sqlite3.connect(tmp_path / "graft.db")) as other:
+            synced.append((file.name, *other.execute("SELECT count(*) FROM members").fetchone()))
+        if len(synced) > 1:
+            raise OSError(errno.EIO, "the disk has failed")
+
+    with closing(Ledger(tmp_path, None)) as ledger:
+        monkeypatch.setattr(os, "fdatasync", sync)
+        asyncio.run(ledger.jot(add, Member(id="a", is_serving=True)))
+        asyncio.run(ledger.write(add, Member(id="b", is_serving=True)))
+        assert synced == [(f"{tmp_path.resolve()}/elsewhere.db-wal", 2)]
+        with pytest.raises(OUTAGES, match="the disk has failed"):
+            asyncio.run(ledger.write(add, Member(id="c", is_serving=True)))
+
+
+def test_a_look_up_sees_at_once_what_another_process_has_changed(tmp_path):
+    with closing(Ledger(tmp_path, None)) as ledger:
+        asyncio.run(ledger.write(add, Member(id="a", is_serving=True)))
+        before = asyncio.run(ledger.look_up(get, Member, "a"))
+        with closing(sqlite3.connect(tmp_path / "graft.db")) as other, other:
+            other.execute("UPDATE members SET is_serving = false")
+        after = asyncio.run(ledger.look_up(get, Member, "a"))
+    assert (before.is_serving, after.is_serving) == (True, False)
+
+
 @pytest.fixture(scope="module")
 def engine():
     """Nothing is committed to it."""
@@ -62,7 +95,8 @@ def engine():
 def test_two_hosts_end_a_run_at_most_once(engine, steps):
     endings = []
     with Session(engine) as session:
-        stored = runs.accept(session, Run(agent_id="a", agent="a", event={}), Backlog(9, 9))
+        new = runs.accept(session, Run(agent_id="a", agent="a", event={}), Backlog(9, 9))
+        stored = get(session, Run, new.id)
         views = [Run(**stored.model_dump()) for _ in range(2)]
         for host, step in steps:
             session.flush()

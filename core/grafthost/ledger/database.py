@@ -1,8 +1,11 @@
 """Connections and transactions."""
 
 import asyncio
+import os
 import sqlite3
 from collections.abc import Callable
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -22,6 +25,7 @@ from grafthost.ledger.vault import Vault
 P = ParamSpec("P")
 T = TypeVar("T")
 Row = TypeVar("Row", bound=SQLModel)
+_PRAGMAS = ("busy_timeout=30000", "journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON")
 # So that a server that is gone is noticed in seconds.
 _IMPATIENT = {"connect_timeout": 5, "tcp_user_timeout": 15_000, "keepalives_idle": 10}
 
@@ -48,8 +52,12 @@ class Ledger:
                 self._take_write_lock(connection)
                 migrate(connection)
                 self.vault = Vault(home, connection, self._reader)
+                self._log = _log_of(connection) if self.is_sqlite else None
+            self._sync()
         except sa.exc.DBAPIError as error:
             raise Unavailable("database", f"cannot open {address}: {error.orig}") from None
+        # For `look_up`. SQLite opens no transaction for a read, so it always sees the newest rows.
+        self._at_hand = Session(self._reader, autoflush=False)
         self.signer = Signer(self.vault.signing_key)
         # Takes a team's secrets out of what is audited. The host, which knows them, replaces it.
         self.redact: audit.Redact = lambda details, team: details
@@ -69,24 +77,51 @@ class Ledger:
         """Read one row by its index, which on SQLite is quicker than a change of thread."""
         if not self.is_sqlite:
             return await self.read(query, *args, **kwargs)
-        with Session(self._reader) as session:
-            return query(session, *args, **kwargs)
+        try:
+            return query(self._at_hand, *args, **kwargs)
+        finally:
+            self._at_hand.expunge_all()
 
     async def write(
         self, change: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
+        """When this returns, the change and all that came before it are on the disk."""
+
         def transaction() -> T:
-            with Session(self.writer, expire_on_commit=False) as session, session.begin():
-                self._take_write_lock(session.connection())
-                result = change(session, *args, **kwargs)
-                audit.append_recorded(session, self.signer, self.redact)
-                return result
+            result = self._commit(change, *args, **kwargs)
+            self._sync()
+            return result
 
         return await asyncio.to_thread(transaction)
 
+    async def jot(
+        self, change: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """It outlives this process at once, but on SQLite a power cut only after the next write."""
+        return await asyncio.to_thread(lambda: self._commit(change, *args, **kwargs))
+
     def close(self) -> None:
+        self._at_hand.close()
         self._reader.dispose()
         self.writer.dispose()
+
+    def _commit(
+        self, change: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        with Session(self.writer, expire_on_commit=False) as session, session.begin():
+            self._take_write_lock(session.connection())
+            result = change(session, *args, **kwargs)
+            audit.append_recorded(session, self.signer, self.redact)
+            return result
+
+    def _sync(self) -> None:
+        """What `synchronous=FULL` adds to a commit, but with the next writer already at work."""
+        if self._log:
+            try:
+                with self._log.open("rb", buffering=0) as log:
+                    os.fdatasync(log)
+            except OSError as error:
+                raise sa.exc.OperationalError(None, None, error) from None
 
     def _take_write_lock(self, connection: sa.Connection) -> None:
         """SQLite's stand-in for SELECT FOR UPDATE."""
@@ -106,6 +141,12 @@ def add_unless_present(session: Session, row: Row, same: sa.ColumnElement[bool])
             return add(session, row)
     except sa.exc.IntegrityError:
         return session.exec(select(type(row)).where(same)).one()
+
+
+@cache
+def insert_unless_present(dialect: str, table: type[SQLModel]) -> Any:
+    """Skips a row that a unique column refuses. A flush in a savepoint costs four times as much."""
+    return import_module(f"sqlalchemy.dialects.{dialect}").insert(table).on_conflict_do_nothing()
 
 
 def get(session: Session, table: type[Row], id: str, *, lock: bool = False) -> Row:
@@ -154,9 +195,14 @@ def _engine(address: sa.URL, **pool: Any) -> sa.Engine:
     )
 
 
+def _log_of(connection: sa.Connection) -> Path:
+    """SQLite's write-ahead log, which lies beside the file that any links lead to."""
+    return Path(f"{connection.exec_driver_sql('PRAGMA database_list').all()[0].file}-wal")
+
+
 def _tune_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = "IMMEDIATE"
-    for pragma in ("busy_timeout=30000", "journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+    for pragma in _PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cache
-from importlib import import_module
 from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam
@@ -11,7 +10,7 @@ from sqlmodel import Session, col, func, or_, select, update
 from grafthost.errors import Conflict, Refused
 from grafthost.ledger import journal, turns
 from grafthost.ledger.backlog import Backlog
-from grafthost.ledger.database import add, get
+from grafthost.ledger.database import get, insert_unless_present
 from grafthost.ledger.tables import (
     Agent,
     Approval,
@@ -57,30 +56,21 @@ class Standing(NamedTuple):
 def accept(session: Session, run: Run, backlog: Backlog) -> Run:
     """Store the run, or return the one that the same delivery made before."""
     turns.line_up(session, run)
-    if run.dedupe_key is None:
-        stored = add(session, run)
-    else:
-        key = {"key": run.dedupe_key}
-        stored = run if _insert(session, run) else session.exec(BY_KEY, params=key).one()
-        # After the insert, which waits for a host that is pruning the earlier run.
-        if stored is run and (spent := session.connection().scalar(_SPENT, key)):
-            raise Conflict(f"this was already handled, in {spent}, which retention has deleted")
-    if stored is run and not run.parent_id:
-        backlog.admit(session, run)
-    return stored
-
-
-def _insert(session: Session, run: Run) -> bool:
-    """Unless its key is taken. A flush in a savepoint would cost four times as much."""
-    connection = session.connection()
+    key, connection = {"key": run.dedupe_key}, session.connection()
     values = {name: vars(run)[name] for name in Run.model_fields}
-    return bool(connection.scalar(_insertion(connection.dialect.name), values))
+    if not connection.scalar(_insertion(connection.dialect.name), values):
+        return session.exec(BY_KEY, params=key).one()
+    # After the insert, which waits for a host that is pruning the earlier run.
+    if run.dedupe_key and (spent := connection.scalar(_SPENT, key)):
+        raise Conflict(f"this was already handled, in {spent}, which retention has deleted")
+    if not run.parent_id:
+        backlog.admit(session, run)
+    return run
 
 
 @cache
 def _insertion(dialect: str) -> Any:
-    insert = import_module(f"sqlalchemy.dialects.{dialect}").insert(Run)
-    return insert.on_conflict_do_nothing(index_elements=["dedupe_key"]).returning(Run.id)
+    return insert_unless_present(dialect, Run).returning(Run.id)
 
 
 def with_agent(session: Session, id: str) -> tuple[Run, Agent | None]:
