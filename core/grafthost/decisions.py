@@ -10,12 +10,13 @@ from grafthost.approvals.inbox import Vote
 from grafthost.approvals.terms import Terms
 from grafthost.errors import Conflict, GraftError, Unavailable
 from grafthost.formats import Strict
+from grafthost.goals import proposals
 from grafthost.grants import Grants
 from grafthost.ledger import agents, runs
 from grafthost.ledger.database import Ledger, get
 from grafthost.ledger.durable import Durable, Work
 from grafthost.ledger.tables import Approval, ApprovalStatus, Delivery
-from grafthost.repair.records import revise
+from grafthost.repair import records
 from grafthost.settings import Settings
 
 Verdict = Literal["approve", "reject", "revise"]
@@ -39,7 +40,7 @@ class Decisions:
         self._settings = settings
 
     async def decide(self, id: str, verdict: Verdict, decision: Decision, by: str) -> Approval:
-        """To revise a patch is to reject it, and have its repair try again with the comment."""
+        """To revise a patch or a plan is to reject it, and have it made anew with the comment."""
         if verdict == "revise" and not decision.comment:
             raise GraftError("say what should change, in the comment")
         if verdict != "approve" and decision.always:
@@ -77,9 +78,12 @@ class Decisions:
         if approval.status == ApprovalStatus.PENDING:
             return approval, []
         approval.signed = self._ledger.signer.sign(inbox.statement(approval))
-        due = [Work.of(revise(session, approval))] if verdict == "revise" else []
+        due = []
+        if verdict == "revise" and approval.kind != "plan":
+            revise = proposals.revise if approval.subject.get("goal") else records.revise
+            due.append(Work.of(revise(session, approval)))
         if approval.run_id:
-            holds.answer(session, approval)
+            holds.answer(session, approval, wants_changes=verdict == "revise")
         if verdict == "approve" and all(each["always"] for each in approval.votes):
             _allow_always(session, approval)
         return approval, due + list(map(Work.of, holds.wake(session, approval.run_id)))
@@ -107,7 +111,7 @@ class Decisions:
 
 def _drop_parked(session: Session, approval: Approval, decision: Decision) -> None:
     """An event that any of a patch's reviewers chose to drop is dropped."""
-    if approval.kind == "patch" and decision.parked != "all":
+    if approval.kind == "patch" and decision.parked != "all" and not approval.subject.get("goal"):
         parked = {run.id for run in runs.parked(session, approval.agent_id, lock=False)}
         shown = sorted(parked if decision.events is None else parked.intersection(decision.events))
         dropped = shown if decision.parked == "none" else shown[:-1]

@@ -53,7 +53,8 @@ class Deliveries:
             with suppress(Conflict):  # it has ended meanwhile
                 await self._flow.abort(id, f"{approval.decided_by} chose not to run it")
         await self._ledger.write(inbox.note_delivery, approval.id, refusal, link)
-        if agent := await self._ledger.read(lambda session: session.get(Agent, approval.agent_id)):
+        agent = await self._ledger.read(lambda session: session.get(Agent, approval.agent_id))
+        if agent and agent.registered:
             await self._flow.recheck(agent)
 
     async def _send(self, approval: Approval) -> None:

@@ -93,7 +93,7 @@ class Ending:
             return None
         causes.note_ending(session, run)
         replies.note_stop(session, run)
-        if self.memory and not run.forked_from:
+        if self.memory and not (run.forked_from or run.step):
             learning.note_ending(session, run, *self.memory)
         due = _next_in_line(session, run)
         if self.defect:

@@ -1,6 +1,7 @@
 """One start of a run: its fork, and its time at the door."""
 
 import math
+from collections.abc import Awaitable, Callable
 
 from grafthost.budgets.caps import Terms
 from grafthost.cluster.data import DataFolders
@@ -15,6 +16,8 @@ from grafthost.ledger.database import Ledger
 from grafthost.ledger.tables import Agent, Run
 from grafthost.live import Live
 from grafthost.needs import marked_tools, mcp_servers
+from grafthost.repos.builds import Build
+from grafthost.repos.options import Options
 from grafthost.runtime.forks import Fault, Outcome
 from grafthost.runtime.pool import Loaded
 from grafthost.secrets.values import Redactor
@@ -22,6 +25,8 @@ from grafthost.settings import Settings
 
 
 class Executor:
+    conduct: Callable[[RunVisit, Build | None], Awaitable[Outcome]]
+
     def __init__(
         self,
         ledger: Ledger,
@@ -43,10 +48,12 @@ class Executor:
         self,
         run: Run,
         agent: Agent,
-        loaded: Loaded,
+        loaded: Loaded | None,
         delegate: Delegate,
     ) -> tuple[Outcome, RunVisit]:
-        build = loaded.build
+        """Without a loaded agent, or with a workflow, the host conducts the run itself."""
+        build = loaded.build if loaded else None
+        options = build.options if build else Options()
         earlier = (
             await self._ledger.read(journal.calls, run.id)
             if run.epoch > 1 or run.forked_from
@@ -69,20 +76,24 @@ class Executor:
             replay=Replay(
                 earlier, await self._ledger.read(journal.sent, run.id) if earlier else ()
             ),
-            terms=Terms(caller=run.parent_id, calls=build.options.model_calls),
-            model=build.options.model,
+            terms=Terms(caller=run.parent_id, calls=options.model_calls),
+            model=options.model,
             real_secrets=Redactor(real.values()),
-            mcp_servers=mcp_servers(build),
-            marked_tools=marked_tools(build),
+            mcp_servers=mcp_servers(build) if build else {},
+            marked_tools=marked_tools(build) if build else (),
             delegate=delegate,
             follow=self._live.wait,
             on_emit=lambda text: self._live.emit(run.id, text),
         )
-        seconds = min(self._limits.run_seconds, build.options.timeout or math.inf)
+        seconds = min(self._limits.run_seconds, options.timeout or math.inf)
         async with self._data.used(agent.id) as notes:
             try:
-                event = {"id": run.id, **run.event}
-                outcome = await _halted(visit) or await loaded.run(event, seconds, visit)
+                if halted := not run.step and await _halted(visit):
+                    outcome = halted
+                elif loaded and not loaded.build.workflow:
+                    outcome = await loaded.run({"id": run.id, **run.event}, seconds, visit)
+                else:
+                    outcome = await self.conduct(visit, build)
             finally:
                 await visit.end()
         run.notes = run.notes + notes

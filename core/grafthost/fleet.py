@@ -1,6 +1,6 @@
 """What an operator does to agents: add them, try them, check them and remove them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from pydantic import BaseModel
@@ -10,7 +10,9 @@ from grafthost.errors import Conflict, GraftError, Unavailable
 from grafthost.evidence.examiner import Examiner, Tested
 from grafthost.flow import Flow
 from grafthost.folders import digest
+from grafthost.formats import suggest
 from grafthost.grants import Grants, Requests
+from grafthost.graphs.graph import Workflow
 from grafthost.ledger import agents, audit, journal, runs, secrets
 from grafthost.ledger.database import Ledger, get
 from grafthost.ledger.durable import Durable, Work
@@ -35,8 +37,15 @@ class Checked(BaseModel):
 
 class Fleet:
     def __init__(
-        self, ledger: Ledger, durable: Durable, builder: Builder, examiner: Examiner, flow: Flow
+        self,
+        ledger: Ledger,
+        durable: Durable,
+        builder: Builder,
+        examiner: Examiner,
+        flow: Flow,
+        workers: Collection[str],
     ) -> None:
+        self._workers = workers
         self._ledger = ledger
         self._durable = durable
         self._builder = builder
@@ -75,12 +84,22 @@ class Fleet:
             tests = Tested.of(await self._examiner.test(build, source, provisions=provisions))
         except Broken as error:
             return Checked(ok=False, commit=pin.commit, failure=error.failure)
+        unknown = await self._unknown_to(build.workflow, source.team) if build.workflow else []
         return Checked(
-            ok=tests.ok and not report.needs_attention,
+            ok=tests.ok and not (report.needs_attention or unknown),
             commit=pin.commit,
             tests=tests,
-            notes=report.notes,
+            notes=[*unknown, *report.notes],
         )
+
+    async def _unknown_to(self, workflow: Workflow, team: str) -> list[str]:
+        registered = [each.name for each in await self._ledger.read(agents.listed, team)]
+        return [
+            f"the workflow names the unknown {kind} {name!r}; {suggest(name, known)}"
+            for kind, known in (("agent", registered), ("worker", self._workers))
+            for name in workflow.named(kind)
+            if name not in known
+        ]
 
     async def why_no_push(self, source: Source) -> str | None:
         try:
@@ -125,6 +144,7 @@ class Fleet:
         """A parked run goes again. An ended run's event starts a new one."""
         run = await self._ledger.read(get, Run, id)
         agent = await self._ledger.read(get, Agent, run.agent_id)
+        runs.refuse_a_step(run)
         if run.status in (*runs.ACTIVE, *runs.HELD):
             raise Conflict(f"{id} is still {run.status}")
         if run.status != RunStatus.PARKED:
@@ -156,7 +176,7 @@ class Fleet:
         """For a failure that Graft would not take for a defect, but a reviewer does."""
         run = await self._ledger.read(get, Run, run_id)
         agent = await self._ledger.read(get, Agent, run.agent_id)
-        if run.status != RunStatus.FAILED or not agent.registered:
+        if run.status != RunStatus.FAILED or not agent.registered or run.step:
             raise Conflict(f"{run_id} is not a failed run of a registered agent")
         pins = (await self._builder.assemble(source_of(agent))).pins
         packages = tuple((run.release or {}).get("packages", ()))

@@ -123,7 +123,8 @@ class Flow:
         if run.epoch - run.attempt - run.retries >= MAX_INTERRUPTIONS:
             return Ending.host_fault(f"it was interrupted {MAX_INTERRUPTIONS} times")
         try:
-            return await self._run(run, agent)
+            is_conducted = run.step or (run.event["source"] == "goal" and not agent.registered)
+            return await (self._conduct if is_conducted else self._run)(run, agent)
         except OUTAGES:
             raise
         except Exception as error:
@@ -162,9 +163,15 @@ class Flow:
             await self._health.promote(agent, seen_at, loaded.release, proven=True)
         return ending
 
-    async def _delegate(
-        self, parent: Run, name: str, fields: dict[str, Any], identity: str, note: runs.Note
-    ) -> Run:
+    async def _conduct(self, run: Run, agent: Agent) -> Ending | None:
+        """A goal, or a step of a graph, has no code to load: `goals` is its program."""
+        if not await self._ledger.write(runs.begin, run):
+            return None
+        delegate = partial(self._delegate, run)
+        return Ending.of(*await self._executor.execute(run, agent, None, delegate), is_live=True)
+
+    async def callee(self, parent: Run, name: str) -> Agent:
+        """The agent of this name, if the run may call it."""
         caller = await self._ledger.look_up(get, Agent, parent.agent_id)
         if name not in caller.grants.get("agents", ()):
             line = grants.command(caller.name, "--agent", name)
@@ -174,15 +181,18 @@ class Flow:
         called = await self._ledger.look_up(agents.named, name, parent.team)
         if called.is_paused:
             raise Refused(f"{name} is paused")
+        return called
+
+    async def _delegate(
+        self, parent: Run, name: str, fields: dict[str, Any], identity: str, note: runs.Note
+    ) -> Run:
         return await self.submit(
-            called,
-            Event(source="agent", type=caller.name, **fields),
+            await self.callee(parent, name),
+            Event(source="agent", type=parent.agent, **fields),
             identity,
             note=note,
-            parent_id=parent.id,
-            root_id=parent.root_id or parent.id,
-            suspicion=parent.suspicion,
             depth=parent.depth + 1,
+            **runs.descent_from(parent),
         )
 
     async def recheck(self, agent: Agent) -> None:

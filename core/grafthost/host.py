@@ -25,6 +25,8 @@ from grafthost.execution import Executor
 from grafthost.fleet import Fleet
 from grafthost.flow import Flow
 from grafthost.forges import Forges
+from grafthost.goals.conductor import Conductor
+from grafthost.goals.site import Means
 from grafthost.guards.panel import Panel
 from grafthost.health import Health
 from grafthost.hooks import Hooks
@@ -101,7 +103,7 @@ class Host:
         # From a failure to a proposal.
         rules = plugins.collect("graft_repair_rules")
         self.critics = critics = plugins.collect("graft_critics")
-        proposers = Proposers(settings, ledger, builder, launcher, models, rules, workspace.folder)
+        proposers = Proposers(settings, ledger, builder, launcher, models, rules)
         examiner, replayer = Examiner(builder, launcher, limits), Replayer(ledger, models, outside)
         court = Court(builder, examiner, replayer, critics, settings.repair.allowed_packages)
         workshop = Workshop(ledger, proposers, court, forges)
@@ -110,8 +112,14 @@ class Host:
         self.decisions = Decisions(ledger, durable, settings)
         deliveries = Deliveries(ledger, git, forges, outside, flow)
         self.undoer = Undoer(ledger, builder, launcher, examiner, forges)
-        self.fleet = Fleet(ledger, durable, builder, examiner, flow)
+        self.fleet = Fleet(ledger, durable, builder, examiner, flow, settings.goals.all_workers)
         self.steering = Steering(ledger, durable, builder, self.health, flow)
+
+        # From a goal or a workflow to its steps.
+        room = asyncio.Semaphore(settings.goals.tasks_at_once)
+        means = Means(settings, flow, self.health, court, launcher, forges, room)
+        self.goals = Conductor(means, ledger, models, self.fleet.guest)
+        executor.conduct = self.goals.conduct
 
         # What senders do.
         sources = plugins.collect("graft_webhook_sources", settings=settings, forges=forges)

@@ -31,7 +31,7 @@ from grafthost.ledger.tables.fleet import SpentKey
 from grafthost.settings.access import Retention
 
 BATCH, BATCHES_AT_A_TIME = 100, 50
-_NEVER_SENT_AGAIN = ("schedule", "agent")  # the sources whose events only the host makes
+_NEVER_SENT_AGAIN = ("schedule", "agent", "step")  # the sources whose events only the host makes
 log = logging.getLogger(__name__)
 
 

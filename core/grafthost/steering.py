@@ -59,6 +59,7 @@ class Steering:
 
     async def fork(self, run: Run, step: int, ref: str | None, model: str | None) -> Run:
         """The same event again, with the steps before this one answered from the journal."""
+        runs.refuse_a_step(run)
         if run.status in runs.ACTIVE:
             raise Conflict(f"{run.id} is still {run.status}")
         agent = await self._ledger.read(get, Agent, run.agent_id)

@@ -69,7 +69,7 @@ def load(plan: Plan) -> Agent:
     # Skills first, so that a broken one is blamed before an agent that imports it.
     loaded_skills = skills.load(plugins)
     skill_plugins = list(plugins.manager.get_plugins())  # a skill may be an agent too
-    has_agent = not plan.packages[0].is_skill
+    has_agent = not (plan.packages[0].is_skill or plan.packages[0].manifest.get("workflow"))
     if has_agent:
         _add_agent(plugins)
     graft_run = plugins.manager.subset_hook_caller("graft_run", skill_plugins)

@@ -1,4 +1,4 @@
-"""The tool loop. Declarative agents, `host.ask` and the repairer all use this one."""
+"""The tool loop. Declarative agents, `host.ask`, repairs and tasks all use this one."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any

@@ -52,7 +52,7 @@ def place(session: Session, run: Run, hold: Hold) -> None:
     inbox.request(session, hold.kind, run, hold.summary, subject)
 
 
-def answer(session: Session, approval: Approval) -> None:
+def answer(session: Session, approval: Approval, *, wants_changes: bool = False) -> None:
     """Write a decision into the journal. Only an approved write is then still to be done."""
     if approval.kind == pauses.KIND:
         pauses.answer(session, approval)
@@ -62,7 +62,11 @@ def answer(session: Session, approval: Approval) -> None:
     if approval.kind == "write" and agreed:
         return
     approval.delivery = None
-    if approval.kind == "uncertain":
+    if agreed and (faults := approval.subject.get("faults")):
+        raise GraftError(f"this plan cannot run, as {faults[0]}; ask for changes, or reject it")
+    if wants_changes:
+        call.response = approval.comment
+    elif approval.kind == "uncertain":
         doubts.resolve(session, approval, call, is_done=agreed)
     elif approval.status == ApprovalStatus.EXPIRED:
         _refuse(call, Expired(f"the request {approval.summary!r} expired: {approval.error}"))
@@ -87,9 +91,16 @@ def _wake(session: Session, run_id: str) -> list[Run]:
     run = session.get(Run, run_id, with_for_update=True, populate_existing=True)
     if run is None or run.status not in runs.HELD or open_requests(session, run.id):
         return []
-    if runs.unended_children(session, run.id):
+    if runs.unended_children(session, run.id) and not (run.graph and _has_news(session, run)):
         return []
     return [runs.requeue(session, run)]
+
+
+def _has_news(session: Session, run: Run) -> bool:
+    """A graph goes on as soon as one of the steps that it stopped for does."""
+    handed_on = select(Call.route, Call.usage).filter_by(owner=run.id, effect=Effect.DELEGATED)
+    awaited = [route["run"] for route, usage in session.exec(handed_on) if route and usage is None]
+    return any(each.status not in runs.HELD for each in runs.among(session, awaited))
 
 
 def withdraw(session: Session, run_id: str, reason: str) -> None:

@@ -1,9 +1,9 @@
 """Deterministic readers of a patch. None of them runs any of its code."""
 
 from grafthost.critics import code, contents, supply
-from grafthost.critics.change import Change, Critic, Finding, block, flag
+from grafthost.critics.change import Change, Critic, Finding, block, flag, read
 
-__all__ = ["BUILT_IN", "Change", "Critic", "Finding", "block", "flag"]
+__all__ = ["BUILT_IN", "Change", "Critic", "Finding", "block", "flag", "read"]
 
 BUILT_IN: list[Critic] = [
     contents.secrets,

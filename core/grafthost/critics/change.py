@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from packaging.utils import canonicalize_name
 from pydantic import BaseModel
 
 from grafthost.grants import Requests
@@ -40,6 +41,10 @@ class Side(NamedTuple):
     tree: Path
     packages: Collection[str]  # the names of those installed
     requests: Requests
+
+    @classmethod
+    def of(cls, tree: Path, pinned: Iterable[str], requests: Requests) -> "Side":
+        return cls(tree, {canonicalize_name(each.partition("==")[0]) for each in pinned}, requests)
 
     def read(self, path: str) -> str:
         file = self.tree / path
@@ -81,3 +86,11 @@ class Change:
 
 
 Critic = Callable[[Change], Iterable[Finding]]
+
+
+def read(critics: Iterable[Critic], change: Change) -> list[Finding]:
+    return [
+        each.model_copy(update={"critic": critic.__name__})
+        for critic in critics
+        for each in critic(change)
+    ]

@@ -83,4 +83,4 @@ def addresses(change: Change) -> Iterator[Finding]:
 def size(change: Change) -> Iterator[Finding]:
     lines, files = len(change.added_lines), len(change.paths)
     if lines > MANY_LINES or files > MANY_FILES:
-        yield flag(f"it is large for a repair: {lines} new lines, in {files} files")
+        yield flag(f"it is large: {lines} new lines, in {files} files")

@@ -3,13 +3,13 @@
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, Field, JsonValue
+from pydantic import BaseModel, Field, JsonValue, field_validator
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from grafthost.door.requests import admit, result
-from grafthost.door.run_visit import Defect, RunVisit
+from grafthost.door.run_visit import HOST_KEYS, Defect, RunVisit
 from grafthost.door.visit import Visit
 from grafthost.errors import Refused
 from grafthost.formats import Strict, validate
@@ -42,6 +42,13 @@ class Kept(Strict):
     key: Words
     value: JsonValue = None
 
+    @field_validator("key")
+    @classmethod
+    def _is_not_the_hosts(cls, key: str) -> str:
+        if key.startswith(HOST_KEYS):
+            raise ValueError(f"may not begin with {HOST_KEYS!r}")
+        return key
+
 
 def route(
     shape: type[Asked], routes: list[Route] = ROUTES
@@ -67,7 +74,7 @@ async def emit(visit: RunVisit, asked: Text) -> None:
 
 @route(Defect)
 async def defect(visit: RunVisit, found: Defect) -> None:
-    if found.is_fatal or visit.defect is None:
+    if visit.run.step is None and (found.is_fatal or visit.defect is None):
         visit.defect = found.model_copy(update=visit.redact(dict(found)))
 
 

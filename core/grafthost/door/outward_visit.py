@@ -23,12 +23,19 @@ DRAIN_SECONDS = 1
 _PERMITS = ("tool", "connection")
 
 
+class Shut(Refused):
+    """Unlike a refused model call, this does not keep a task from being done."""
+
+    kind = "confined"
+
+
 @dataclass(eq=False, kw_only=True)
 class OutwardVisit(Visit):
     run: Run
     agent: Agent
     outside: Outside
     marked_tools: Sequence[str] = ()  # by its manifests
+    is_confined: bool = False  # it runs code that nobody has approved, so nothing may leave
     hold: Hold | None = None
     connections: Background = field(default_factory=Background)  # through tunnels
     # For each tunnel, the request that a marked run has made, and a person's word that it is done.
@@ -64,6 +71,7 @@ class OutwardVisit(Visit):
             request, had_secret = request.model_copy(update=redacted), True
 
         async def act(call: Call) -> None:
+            self.check_confinement()
             agent, grant = await self.outside.permit(self.run.agent_id, request.origin)
             if had_secret:
                 advice = f"To send one: graft grant {agent.name} --secret NAME --for HOST"
@@ -86,6 +94,10 @@ class OutwardVisit(Visit):
             await asyncio.shield(self._sending.start(self._write(call, authority)))
 
         return self.ask(request.kind, request.model_dump(), act, identity, writes=writes)
+
+    def check_confinement(self) -> None:
+        if self.is_confined:
+            raise Shut("beside code that nobody has approved, only models can be called")
 
     def check_course(self, call: Call, summary: str) -> None:
         """A new write may be an old one in other words, if the replay has not asked for that."""

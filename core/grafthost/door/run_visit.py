@@ -17,6 +17,7 @@ from grafthost.door.outward_visit import OutwardVisit
 from grafthost.door.spending import count_agent_call
 from grafthost.errors import Refused, Unavailable
 from grafthost.folders import digest
+from grafthost.formats import Model
 from grafthost.grants import REFERENCE, Grants
 from grafthost.ledger import runs
 from grafthost.ledger.database import get
@@ -27,6 +28,8 @@ from grafthost.repos.options import McpServer
 
 # Given a name, an event's fields and an identity, starts another agent.
 Delegate = Callable[[str, dict[str, Any], str, runs.Note], Awaitable[Run]]
+
+HOST_KEYS = "graft: "  # no key of repo code may begin so, or it could vouch for its own work
 
 
 class Defect(BaseModel):
@@ -49,6 +52,7 @@ class RunVisit(OutwardVisit):
     delegate: Delegate
     follow: Callable[[str], Awaitable[Run]]  # a run that it started, until that settles
     defect: Defect | None = None
+    log: str = ""  # of the sandboxes that the host used for it, if it has no fork of its own
     memory: OpenThread = field(default_factory=OpenThread)
     read_only_tools: set[tuple[str, str]] = field(default_factory=set)
     _kept: dict[str, Any] = field(default_factory=dict)
@@ -62,13 +66,26 @@ class RunVisit(OutwardVisit):
         identity = f"{self.run.id} {mark} {self._delegations[mark]}"
 
         async def act(call: Call) -> None:
+            self.check_confinement()
             self.check_course(call, f"a call of the agent {name}")
-            await count_agent_call(self, call)
-            await self.flush()  # so that a replay takes the same road to here
-            await self.delegate(name, event, identity, partial(self._note_child, call))
-            await self._await_child(call)
+            await self.hand_on(call, partial(self.delegate, name, event, identity))
 
         return self.ask("agent", request, act, identity, writes=True)
+
+    async def hand_on(self, call: Call, start: Callable[[runs.Note], Awaitable[Run]]) -> None:
+        """Answer the call with the output of another run, which draws on this one's budget."""
+        await count_agent_call(self, call)
+        await self.flush()  # so that a replay takes the same road to here
+        await start(partial(self._note_child, call))
+        await self._await_child(call)
+
+    async def once(
+        self, key: str, shape: type[Model], make: Callable[[], Awaitable[Model]]
+    ) -> Model:
+        """As `host.once`, for a run whose program is the host's own."""
+        key = HOST_KEYS + key
+        kept = self.recall(key) or await self.keep(key, (await make()).model_dump(mode="json"))
+        return shape.model_validate(kept["value"])
 
     def recall(self, key: str) -> Any:
         """What `host.once` kept under this key, if it has run. Its calls then count as asked."""
@@ -106,7 +123,7 @@ class RunVisit(OutwardVisit):
         runs.prepare(session, self.run, call, Effect.DELEGATED)
 
     async def _recall(self, call: Call) -> Call:
-        if call.kind == "agent":
+        if call.kind in ("agent", "step"):
             await suspicion.inherit(self, call)
         if call.effect == Effect.DELEGATED and call.usage is None:
             call.error = None  # it was only cut short

@@ -28,7 +28,7 @@ async def serve(name: str, listener: socket.socket, identify: Identify) -> None:
     async def admit(client: socket.socket, port: int) -> None:
         with client, suppress(GraftError, OSError):
             visit = await identify(None, port, listener.getsockname()[1])
-            if isinstance(visit, OutwardVisit) and visit.is_open:
+            if isinstance(visit, OutwardVisit) and visit.is_open and not visit.is_confined:
                 await asyncio.wait([visit.connections.start(_carry(visit, name, client))])
 
     listener.setblocking(False)

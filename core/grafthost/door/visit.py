@@ -68,7 +68,7 @@ class Visit:
     replay: Replay = field(default_factory=Replay)
     on_emit: Callable[[str], None] = lambda text: None
     on_output: Callable[[int], None] = lambda size: None
-    on_hold: Callable[[], None] = lambda: None
+    on_hold: Callable[[], object] = lambda: None
     key: str = field(default_factory=new_key)
     # Why the latest call failed. It explains a run that then dies in some client's exception.
     trouble: GraftError | None = None

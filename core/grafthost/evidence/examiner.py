@@ -113,11 +113,12 @@ class Examiner:
         source: Source,
         known_good: Sequence[str] = (),
         provisions: Provisions = NO_PROVISIONS,
+        command: str | None = None,
     ) -> Report:
         sandbox = await self._launcher.for_agents()
         index = build.index_of(source)
         checkout = build.checkouts[index]
-        command = checkout.manifest.options.test or "pytest"
+        command = command or checkout.manifest.options.test or "pytest"
         report = partial(Report, commit=checkout.pin.commit, command=command)
         try:
             environment = await self._builder.environment(
@@ -186,16 +187,15 @@ class Examiner:
         if baseline.report:
             evidence.tests_before = Tested.of(baseline.report)
             evidence.objections += report.regressions(
-                baseline.report, lambda id: _is_written(checkout, id)
+                baseline.report, lambda id: is_written(checkout, id)
             )
         if with_old_tests != commit and not evidence.objections:
-            changes = await asyncio.to_thread(mirror.changes, with_old_tests, commit)
-            evidence.changed_test_files = sorted(
-                {path for pair in changes for path in pair if path}
+            evidence.changed_test_files = await asyncio.to_thread(
+                mirror.changed_paths, with_old_tests, commit
             )
             own = await self.test(patched, origin.source, baseline.known_good, provisions)
             evidence.tests = Tested.of(own)
-            written = partial(_is_written, patched.checkouts[patched.index_of(origin.source)])
+            written = partial(is_written, patched.checkouts[patched.index_of(origin.source)])
             worse = own.regressions(report, written)
             evidence.objections += [f"as the patch changes the tests, {each}" for each in worse]
         return evidence
@@ -238,7 +238,7 @@ def _is_test_of(source: Source, path: str, baseline: Baseline) -> bool:
     return is_test_file(path) or path in scripts_of(command or "")
 
 
-def _is_written(checkout: Checkout, test_id: str) -> bool:
+def is_written(checkout: Checkout, test_id: str) -> bool:
     parts = test_id.partition("[")[0].split("::")
     try:
         return f"def {parts[-1]}(" in read_text(manifest.inside(checkout.root, parts[0]))

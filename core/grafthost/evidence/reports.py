@@ -15,6 +15,7 @@ _WORST_FIRST: list[Result] = ["failed", "skipped", "passed"]
 _NO_NETWORK = re.compile(
     r"\b(URL|Connect(ion)?|Proxy|APIConnection)Error|gaierror|the door answers only|HTTP Error 403"
 )
+_NOTHING_RAN = re.compile(r"^(Ran 0 tests|\W tests 0$|\s*0 passing)", re.MULTILINE)
 _TEST_FOLDERS = {"test", "tests"}
 _TEST_FILES = (
     "test_*.py",
@@ -81,6 +82,22 @@ class Report(BaseModel):
     def ok(self) -> bool:
         nothing_to_run = self.exit_code == NO_TESTS_COLLECTED and self.results == {}
         return nothing_to_run or (self.exit_code == 0 and not self.with_result("failed"))
+
+    @property
+    def is_evidence(self) -> bool:
+        """Stricter than `ok`: a run in which no test passed shows nothing."""
+        if self.results is None:
+            is_cut_short = re.search(r"\bpytest\b", self.command)  # which always reports
+            return self.exit_code == 0 and not (is_cut_short or _NOTHING_RAN.search(self.log))
+        return self.ok and bool(self.with_result("passed"))
+
+    def lost_since(self, before: "Report") -> list[str]:
+        """The tests that ran before, whatever their result, and that no longer do."""
+        passed = {_function_of(id) for id in self.with_result("passed")}
+        ran = (*before.with_result("passed"), *before.with_result("failed"))
+        return [
+            f"{id} no longer runs" for id in ran if "::" in id and _function_of(id) not in passed
+        ]
 
     @property
     def summary(self) -> str:

@@ -31,8 +31,8 @@ log = logging.getLogger(__name__)
 class Destination(BaseModel):
     """What approving a patch will do."""
 
-    kind: Literal["push", "pull_request"]
-    branch: str  # the one pushed to, or the pull request's target
+    kind: Literal["push", "pull_request", "branch"]
+    branch: str  # the one pushed to, or that which a new branch is meant for
     reason: str
 
 

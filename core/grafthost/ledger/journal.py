@@ -13,7 +13,7 @@ from grafthost.ledger.tables import Call, Effect, Run
 Certainty = Literal["reported", "estimated", "unknown"]
 _MOST_TO_LEAST: list[Certainty] = ["reported", "estimated", "unknown"]
 GATEWAY = "gateway:"  # with a team's name, the owner of its outside callers' calls
-_USAGES = select(Call.usage).where(Call.owner == bindparam("owner"))
+_USAGES = select(Call.usage, Call.effect).where(Call.owner == bindparam("owner"))
 _EPOCH = select(Run.epoch).where(Run.id == bindparam("owner"))
 _MAY_PASS = (408, 429, 500, 502, 503, 504)
 
@@ -42,8 +42,14 @@ class Usage(BaseModel):
 
 
 def total_usage(session: Session, owner: str) -> Usage:
-    recorded = session.connection().scalars(_USAGES, {"owner": owner})
-    return Usage.total(Usage.model_validate(usage) for usage in recorded if usage)
+    """With that of the runs that it called, as far as they have got."""
+    recorded = session.connection().execute(_USAGES, {"owner": owner}).all()
+    own = [usage for usage, effect in recorded if usage and effect != Effect.DELEGATED]
+    parts = list(map(Usage.model_validate, own))
+    if any(effect == Effect.DELEGATED for _, effect in recorded):
+        called = session.exec(select(Run.id).where(Run.parent_id == owner)).all()
+        parts += [total_usage(session, id) for id in called]
+    return Usage.total(parts)
 
 
 def calls(session: Session, owner: str) -> list[Call]:

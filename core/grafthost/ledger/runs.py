@@ -73,6 +73,16 @@ def _insertion(dialect: str) -> Any:
     return insert_unless_present(dialect, Run).returning(Run.id)
 
 
+def descent_from(parent: Run) -> dict[str, Any]:
+    root_id = parent.root_id or parent.id
+    return {"parent_id": parent.id, "root_id": root_id, "suspicion": parent.suspicion}
+
+
+def refuse_a_step(run: Run) -> None:
+    if run.step:
+        raise Conflict(f"{run.id} is only a step of {run.root_id}, so name that")
+
+
 def with_agent(session: Session, id: str) -> tuple[Run, Agent | None]:
     return session.exec(_WITH_AGENT, params={"id": id}).one()
 
@@ -80,12 +90,12 @@ def with_agent(session: Session, id: str) -> tuple[Run, Agent | None]:
 def begin(session: Session, /, run: Run, **pinned: Any) -> bool:
     """Pin the run and raise its epoch, unless it was aborted or started elsewhere."""
     started = {"status": RunStatus.RUNNING, "started_at": run.started_at or now()}
-    return _advance(session, run, epoch=run.epoch + 1, **started, **pinned)
+    return amend(session, run, epoch=run.epoch + 1, **started, **pinned)
 
 
 def prepare(session: Session, run: Run, call: Call, effect: Effect = Effect.PREPARED) -> None:
     """Journal a write that is about to be sent. This fences out a host that has been replaced."""
-    if not _advance(session, run, status=RunStatus.RUNNING):
+    if not amend(session, run, status=RunStatus.RUNNING):
         raise Refused("the run has ended")
     call.effect = effect
     journal.save(session, call)
@@ -94,7 +104,7 @@ def prepare(session: Session, run: Run, call: Call, effect: Effect = Effect.PREP
 def set_back(session: Session, run: Run, why: str) -> bool:
     """Have it start again, and ask again for what an outage kept from it."""
     again = {"retries": run.retries + 1, "notes": [*run.notes, f"it was tried again after: {why}"]}
-    if has_moved := _advance(session, run, status=RunStatus.QUEUED, **again):
+    if has_moved := amend(session, run, status=RunStatus.QUEUED, **again):
         journal.forget_outages(session, run.id)
     return has_moved
 
@@ -102,7 +112,7 @@ def set_back(session: Session, run: Run, why: str) -> bool:
 def finish(session: Session, /, run: Run, status: RunStatus, **result: Any) -> bool:
     ended_at = None if status in UNENDED else now()
     usage = journal.total_usage(session, run.id).model_dump()
-    return _advance(session, run, status=status, usage=usage, finished_at=ended_at, **result)
+    return amend(session, run, status=status, usage=usage, finished_at=ended_at, **result)
 
 
 def abort(session: Session, id: str, reason: str, emitted: str = "") -> Run:
@@ -152,7 +162,7 @@ def for_replay(
     """The run that met a failure, or else the newest that is parked, and some that succeeded."""
     own = (
         select(Run)
-        .where(Run.agent == agent.name, Run.agent_id == agent.id)
+        .where(Run.agent == agent.name, Run.agent_id == agent.id, col(Run.step).is_(None))
         .order_by(col(Run.id).desc())
     )
     failed = (
@@ -196,17 +206,18 @@ def agents_in_trouble(session: Session) -> list[Agent]:
     return list(
         session.exec(
             select(Agent).where(
+                Agent.registered,
                 or_(
                     col(Agent.id).in_(parked),
                     col(Agent.problem).is_not(None),
                     col(Agent.id).in_(patched),
-                )
+                ),
             )
         )
     )
 
 
-def _advance(session: Session, run: Run, **values: Any) -> bool:
+def amend(session: Session, /, run: Run, **values: Any) -> bool:
     """Change the row, and `run` with it, if nobody else has moved it on."""
     if not session.connection().execute(_ADVANCE, _as_it_is(run) | values).rowcount:
         return False

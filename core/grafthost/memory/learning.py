@@ -39,7 +39,7 @@ async def catch_up(ledger: Ledger, redact: Redact, agent_id: str | None = None) 
 
 
 async def lessons(ledger: Ledger, redact: Redact, agent_id: str) -> list[str]:
-    """The newest, for a repairer."""
+    """The newest, for a repairer or a planner."""
     await catch_up(ledger, redact, agent_id)
     return await ledger.read(memories.lessons, agent_id, LESSONS_SHOWN)
 
@@ -89,15 +89,24 @@ def learn(session: Session, ids: list[str], redact: Redact) -> None:
         session.add(episode)
     for approval in session.exec(select(Approval).where(col(Approval.id).in_(ids))).all():
         if text := _lesson(approval):
-            lesson = Memory(
-                agent_id=approval.agent_id,
-                identity=digest(text),  # a group of requests may be rejected with one comment
-                kind=MemoryKind.LESSON,
-                audience=EVERYONE,
-                source=approval.id,
-                **_saying(redact(text, approval.team)),
-            )
-            memories.keep(session, lesson)
+            _keep_lesson(session, approval, redact(text, approval.team))
+
+
+def keep_lessons(session: Session, run: Run, texts: list[str]) -> None:
+    for text in texts:
+        _keep_lesson(session, run, _part(text))
+
+
+def _keep_lesson(session: Session, source: Run | Approval, text: str) -> None:
+    lesson = Memory(
+        agent_id=source.agent_id,
+        identity=digest(text),  # a group of requests may be rejected with one comment
+        kind=MemoryKind.LESSON,
+        audience=EVERYONE,
+        source=source.id,
+        **_saying(text),
+    )
+    memories.keep(session, lesson)
 
 
 def _episode(run: Run, decisions: list[str]) -> str:
@@ -112,8 +121,15 @@ def _lesson(approval: Approval) -> str | None:
     if approval.kind == "patch":
         lines = approval.subject["diff"].split("\n")
         files = ", ".join(line[6:] for line in lines if line.startswith("+++ b/"))
-        repair = f"the repair {approval.summary!r}, which changed {_part(files or 'no text')}"
-        return f"A reviewer {approval.status} {repair}.{said}"
+        # A goal's title may come from a stranger's issue.
+        what = (
+            "a goal's result"
+            if approval.subject.get("goal")
+            else f"the repair {approval.summary!r}"
+        )
+        return (
+            f"A reviewer {approval.status} {what}, which changed {_part(files or 'no text')}.{said}"
+        )
     if approval.status != ApprovalStatus.REJECTED or not said:
         return None
     # A request went to a host that an operator had granted, so its name is no sender's choice.

@@ -3,6 +3,7 @@
 The order is fixed: policy, core, model family, role, task. Each call records which it was given.
 """
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,7 +34,12 @@ class Judgement(BaseModel):
     passed: bool
 
 
-def compose(visit: Visit, role: str, task: str, model: str) -> Prompt:
+def sections(parts: Mapping[str, str]) -> str:
+    """A task's text, from those of its parts that are not empty."""
+    return "\n\n".join(f"## {title}\n\n{text}" for title, text in parts.items() if text)
+
+
+def compose(visit: Visit, role: str, task: str, model: str | None) -> Prompt:
     """The visit's next calls go to this model, and record this prompt's manifest."""
     visit.model = model
     files = {
@@ -50,7 +56,7 @@ def compose(visit: Visit, role: str, task: str, model: str) -> Prompt:
     return Prompt("\n".join(texts.values()), task)
 
 
-async def ask(visit: Visit, role: str, task: str, shape: type[Model], model: str) -> Model:
+async def ask(visit: Visit, role: str, task: str, shape: type[Model], model: str | None) -> Model:
     prompt = compose(visit, role, task, model)
     messages = [{"role": "system", "content": prompt.system}, {"role": "user", "content": task}]
     answer = await say(visit, messages, shape.model_json_schema(), role)
@@ -60,7 +66,7 @@ async def ask(visit: Visit, role: str, task: str, shape: type[Model], model: str
         raise BadAnswer(f"the {role} gave no usable answer: {explain(error.errors())}") from None
 
 
-async def say(visit: Visit, messages: list[Json], schema: Json | None, name: str) -> str:
+async def say(visit: Visit, messages: list[Json], schema: Json | None, name: str = "answer") -> str:
     """The text of the model's answer, which the door holds to the JSON schema, if there is one."""
     request: Json = {"model": visit.model or DEFAULT, "messages": messages}
     if schema:

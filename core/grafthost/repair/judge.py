@@ -5,8 +5,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from packaging.utils import canonicalize_name
-
+from grafthost import critics
 from grafthost.critics import Change, Critic, Finding
 from grafthost.critics.change import Side
 from grafthost.errors import Unavailable
@@ -97,23 +96,15 @@ class Judge:
         build = await court.builder.as_pinned(job.failure.pins_with(commit))
         environment = await court.examiner.environment(build)
         tree = build.checkouts[build.index_of(job.failure.origin.source)].tree
-        changes = await asyncio.to_thread(job.mirror.changes, job.failure.origin.commit, commit)
+        paths = await asyncio.to_thread(job.mirror.changed_paths, job.failure.origin.commit, commit)
         change = Change(
             before=await self._before(),
-            after=Side(tree, _names(environment.packages), Needs.of(build, []).requests),
-            paths=sorted({path for pair in changes for path in pair if path}),
+            after=Side.of(tree, environment.packages, Needs.of(build, []).requests),
+            paths=paths,
             import_path=environment.import_path(build.checkouts),
             allowed_packages=court.allowed_packages,
         )
-
-        def read() -> list[Finding]:
-            return [
-                each.model_copy(update={"critic": critic.__name__})
-                for critic in court.critics
-                for each in critic(change)
-            ]
-
-        return await asyncio.to_thread(read)
+        return await asyncio.to_thread(critics.read, court.critics, change)
 
     async def _before(self) -> Side:
         """The broken commit. What the last good one had is not new either."""
@@ -127,7 +118,7 @@ class Judge:
                     packages += (
                         await self.court.examiner.environment(build, job.known_good)
                     ).packages
-        return Side(await builder.git.tree(job.failure.origin), _names(packages), requests)
+        return Side.of(await builder.git.tree(job.failure.origin), packages, requests)
 
     async def _replay(
         self, commit: str, runs: Sequence[Run], sandbox: Sandbox | None = None
@@ -166,7 +157,3 @@ class Judge:
             + (f"\n{each.defect.traceback}" if each.defect else "")
             for each in filter(blocks, failed)
         ]
-
-
-def _names(packages: Collection[str]) -> set[str]:
-    return {canonicalize_name(each.partition("==")[0]) for each in packages}

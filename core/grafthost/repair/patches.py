@@ -5,18 +5,25 @@ from typing import NamedTuple
 from pydantic import BaseModel, computed_field
 
 from grafthost.critics import Finding
-from grafthost.evidence.examiner import Evidence
+from grafthost.evidence.examiner import Evidence, Tested
 from grafthost.evidence.replays import Replayed
 from grafthost.folders import digest
 from grafthost.forges import Destination
 from grafthost.ledger.tables import DEFAULT_TEAM, Approval, ApprovalStatus
 from grafthost.repos.sources import Pin, Source
 
+MAX_DIFF_CHARACTERS = 1_000_000
+
 
 class Proof(Evidence):
     reproduced: str = ""  # the failure, as it happened again without the patch
     replays: list[Replayed] = []
     findings: list[Finding] = []
+    checks: list[Tested] = []  # a goal's, and those of its tasks
+
+    @property
+    def log_of_a_failure(self) -> str:
+        return next((each.log for each in (*self.checks, self.tests) if each and not each.ok), "")
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -38,6 +45,9 @@ class Patch(BaseModel):
     diff: str
     is_revert: bool = False
     reverts: str | None = None  # the approval of a repair that this one takes back
+    goal: str | None = None  # the run of the goal or workflow that made it, if no repair did
+    head: str | None = None  # its new branch
+    closes: int | None = None  # the issue that it is for
     diagnosis: str
     traceback: str = ""
     proposed_by: str

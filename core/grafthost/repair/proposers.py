@@ -2,30 +2,29 @@
 
 import asyncio
 import logging
-import tempfile
 from collections.abc import AsyncGenerator, Iterator, Sequence
-from contextlib import aclosing, suppress
+from contextlib import AsyncExitStack, aclosing, suppress
 from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
-from grafthost import folders
 from grafthost.budgets.caps import Terms
 from grafthost.budgets.shortfalls import OverBudget
 from grafthost.door.models import Models
 from grafthost.door.visit import Visit
 from grafthost.errors import Unavailable
+from grafthost.evidence.copies import copy_of
 from grafthost.guards.masking import Masker
 from grafthost.ledger.database import Ledger, get
 from grafthost.ledger.tables import Agent, ApprovalStatus
 from grafthost.memory import learning
-from grafthost.repair import briefs, merging
-from grafthost.repair.bench import Bench
+from grafthost.repair import bench, briefs, merging
 from grafthost.repair.job import Candidate, Job
 from grafthost.repair.judge import Judge
 from grafthost.repair.rules import Case, Remedy, Rule
 from grafthost.repos.builds import Builder
 from grafthost.runtime.launcher import Launcher
+from grafthost.runtime.workplaces import Confined
 from grafthost.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -40,7 +39,6 @@ class Proposers:
     launcher: Launcher
     models: Models
     rules: Sequence[Rule]
-    scratch: Path
 
     async def candidates(self, judge: Judge) -> AsyncGenerator[Candidate]:
         """The caller sets `feedback` on one that it turns down, before it asks for the next."""
@@ -69,7 +67,7 @@ class Proposers:
     async def _rebased(self, job: Job) -> Candidate | None:
         """The proposal that the branch moved away from."""
         for approval, patch, _ in job.earlier[:1]:
-            if approval.status == ApprovalStatus.SUPERSEDED and not patch.is_revert:
+            if approval.status == ApprovalStatus.SUPERSEDED and not (patch.is_revert or patch.goal):
                 message, onto = (
                     job.message(approval.summary, patch.proposed_by),
                     job.failure.origin.commit,
@@ -101,8 +99,6 @@ class Proposers:
         settings, name = self.settings.repair, job.failure.origin.source.short_name
         author = f"the model {self.models.choose(settings.model)['model']}"
         summary = f"Make {name} {'run' if job.failure.kind == 'run' else 'load'} again"
-        folder = Path(tempfile.mkdtemp(dir=self.scratch))
-        bench = Bench(self.builder, self.launcher, job.sandbox, settings, job.failure, folder)
         masker, account = Masker(), f"{job.repair.id} {job.repair.attempt}"
         agent = await self.ledger.look_up(get, Agent, job.repair.agent_id)
         policy = self.settings.policy_for(agent.team, agent.policy)
@@ -117,26 +113,21 @@ class Proposers:
             policy=policy.model_copy(update={"guards": policy.guards.for_code()}),
             model=settings.model,
         )
-        try:
-            await bench.lay_out()
+        failure, workplace = job.failure, Confined(self.launcher, job.sandbox)
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(visit.end)
+            copy = await stack.enter_async_context(
+                copy_of(self.builder, workplace, failure.pins, failure.origin)
+            )
             lessons = await learning.lessons(self.ledger, self.models.secrets.redact, agent.id)
             brief = await briefs.write(self.builder.git, job, masker, lessons)
             for _ in range(settings.rounds):
                 if isinstance(visit.trouble, OverBudget):
                     return
-                explanation = await bench.work(brief, visit)
-                yield (
-                    candidate := Candidate(
-                        await bench.commit(job.message(summary, author)),
-                        summary,
-                        author,
-                        explanation,
-                    )
-                )
+                explanation = await bench.work(copy, brief, visit, settings)
+                commit = await copy.commit(job.message(summary, author))
+                yield (candidate := Candidate(commit, summary, author, explanation))
                 brief += f"\n\n{REFUSED}{masker.mask(candidate.feedback)}"
-        finally:
-            await visit.end()
-            await asyncio.to_thread(folders.remove, folder)
 
 
 def _remedies(rule: Rule, case: Case) -> Iterator[Remedy]:

@@ -27,7 +27,11 @@ async def publish(
     if destination.kind == "push":
         await _push_plainly(git, forges, patch, destination.branch)
         return None
-    request = PullRequest(f"graft-repair-{patch.commit[:12]}", destination.branch, title, body)
+    head = patch.head or f"graft-repair-{patch.commit[:12]}"
+    if destination.kind == "branch":
+        await _push(git, patch, head, create=True)
+        return None
+    request = PullRequest(head, destination.branch, title, body)
     forge = await forges.of(patch.pin.source)
     return await forge.find(request) or await _propose(git, forge, patch, request)
 
@@ -43,8 +47,10 @@ def pull_request_text(summary: str, patch: Patch) -> tuple[str, str]:
         "What the critics flagged": "\n".join(each.message for each in patch.evidence.findings),
         "What the proposer says, which is not evidence": explanation,
     }
-    what = "revert" if patch.is_revert else "repair"
+    what = "change" if patch.goal else "revert" if patch.is_revert else "repair"
     parts = [f"Graft staged this {what} on {patch.base}, and a reviewer approved it."]
+    if patch.closes:
+        parts.append(f"Closes #{patch.closes}")
     for heading, text in sections.items():
         if text:
             parts += [f"### {heading}", inert_block(text, BLOCK_CHARACTERS)]
@@ -58,7 +64,8 @@ def _observed(patch: Patch) -> str:
     facts = {
         "Proposed by": patch.proposed_by,
         "Fails again without the patch": proof.reproduced and "yes",
-        "Loads with the patch": "yes" if proof.loads else "no",
+        "Loads with the patch": not patch.goal and ("yes" if proof.loads else "no"),
+        **{f"Check `{each.command}`": each.summary for each in proof.checks},
         "Tests before": proof.tests_before and proof.tests_before.summary,
         "Tests with the patch": proof.tests and proof.tests.summary,
         "Changed test files": ", ".join(proof.changed_test_files),
@@ -85,7 +92,8 @@ async def _is_protected(forges: Forges, patch: Patch, branch: str) -> bool:
 
 
 async def _propose(git: GitStore, forge: Forge, patch: Patch, request: PullRequest) -> str:
-    follows_target = patch.ref == request.target  # and is not pinned to a tag or commit
+    # A push may have mended what a repair is for. A goal's work is still wanted.
+    follows_target = patch.ref == request.target and not patch.goal
     if follows_target and await _head(git, patch, request.target) != patch.base:
         raise BranchMoved(
             f"{request.target} has moved on from {patch.base[:10]} since the patch was staged"

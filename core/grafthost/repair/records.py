@@ -9,7 +9,15 @@ from grafthost.errors import Conflict
 from grafthost.folders import digest
 from grafthost.ledger import agents
 from grafthost.ledger.database import add_unless_present, get
-from grafthost.ledger.tables import Agent, Approval, ApprovalStatus, Delivery, Repair, RepairStatus
+from grafthost.ledger.tables import (
+    Agent,
+    Approval,
+    ApprovalStatus,
+    Delivery,
+    Repair,
+    RepairStatus,
+    Run,
+)
 from grafthost.repair.patches import Earlier, Patch
 from grafthost.repos.failures import Failure
 from grafthost.repos.sources import Pin
@@ -63,7 +71,11 @@ def abandon(session: Session, agent_id: str, reason: str) -> None:
 
 
 def propose(
-    session: Session, about: Repair | Approval, summary: str, patch: Patch, packs: dict[str, bytes]
+    session: Session,
+    about: Repair | Approval | Run,
+    summary: str,
+    patch: Patch,
+    packs: dict[str, bytes],
 ) -> Approval:
     approval = inbox.request(session, "patch", about, summary, patch.model_dump(mode="json"))
     agents.keep_snapshots(session, approval.id, packs)

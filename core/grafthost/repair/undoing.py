@@ -38,6 +38,8 @@ class Undoer:
         """Its evidence is shown and blocks nothing: undoing a repair often breaks the agent."""
         if (approval.kind, approval.delivery) != ("patch", Delivery.DONE):
             raise Conflict(f"{approval.id} is not a patch that was published")
+        if approval.subject.get("goal"):
+            raise Conflict(f"{approval.id} went to a branch of its own: close or delete that")
         for earlier in await self._ledger.read(
             records.earlier, approval.agent_id, approval.subject["url"]
         ):

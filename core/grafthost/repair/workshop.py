@@ -13,7 +13,7 @@ from grafthost.provisions import provisions_for
 from grafthost.repair import records
 from grafthost.repair.job import Candidate, GaveUp, Job
 from grafthost.repair.judge import Court, Judge
-from grafthost.repair.patches import Patch, Proof, essence
+from grafthost.repair.patches import MAX_DIFF_CHARACTERS, Patch, Proof, essence
 from grafthost.repair.proposers import Proposers
 from grafthost.repos.failures import Broken, Failure
 from grafthost.repos.registered import last_good
@@ -22,7 +22,6 @@ AT_ONCE = 2
 LOOK_SECONDS = 0.25
 LOG_TAIL = 3_000
 RECENT_RUNS = 3
-MAX_DIFF_CHARACTERS = 1_000_000
 log = logging.getLogger(__name__)
 
 

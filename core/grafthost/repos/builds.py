@@ -11,6 +11,7 @@ from grafthost.folders import touch
 from grafthost.repos import manifest
 from grafthost.repos.checkouts import Build, Checkout, broken
 from grafthost.repos.environments import Environment, Environments
+from grafthost.repos.failures import Broken
 from grafthost.repos.sources import Pin, Source
 from grafthost.repos.store import GitStore
 from grafthost.repos.supply.supplier import Supplier
@@ -54,6 +55,16 @@ class Builder:
 
     async def as_pinned(self, pins: Sequence[Pin]) -> Build:
         return await self.assemble(pins[0].source, pins)
+
+    async def as_any_repo(self, pins: Sequence[Pin]) -> Build:
+        """One that is no agent, or whose manifest is broken, still has files and packages."""
+        try:
+            return await self.as_pinned(pins)
+        except Broken:
+            plain = Checkout.plain(pins[0], await self.git.tree(pins[0]))
+            if not manifest.inside(plain.tree, plain.pin.source.path).is_dir():
+                raise
+            return Build((plain,))
 
     async def environment(
         self,

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from grafthost.graphs.graph import Workflow
 from grafthost.repos import manifest
 from grafthost.repos.dependencies.needs import Place
 from grafthost.repos.failures import Broken, Failure, Kind
-from grafthost.repos.manifest import Manifest
+from grafthost.repos.manifest import Manifest, Project
 from grafthost.repos.options import Options
 from grafthost.repos.sources import Pin, Source
 
@@ -20,6 +21,10 @@ class Checkout:
     tree: Path
     manifest: Manifest
     is_skill: bool = False
+
+    @classmethod
+    def plain(cls, pin: Pin, tree: Path) -> "Checkout":
+        return cls(pin, tree, Manifest(project=Project(name=pin.source.short_name)))
 
     @property
     def root(self) -> Path:
@@ -47,10 +52,16 @@ class Build:
         return self.checkouts[0].manifest.options
 
     @property
+    def workflow(self) -> Workflow | None:
+        return self.checkouts[0].manifest.workflow
+
+    @property
     def offers_only_a_skill(self) -> bool:
         first = self.checkouts[0]
         groups = first.manifest.project.entry_points.keys() & {manifest.AGENTS, manifest.SKILLS}
-        is_agent = first.manifest.entry or (first.root / "instructions.md").exists()
+        is_agent = (
+            first.manifest.entry or self.workflow or (first.root / "instructions.md").exists()
+        )
         offers_tools = groups or first.manifest.has_skill_folders or self.options.mcp
         return bool(offers_tools) and not (is_agent or manifest.AGENTS in groups)
 

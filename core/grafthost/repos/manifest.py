@@ -10,6 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from grafthost.errors import GraftError
 from grafthost.formats import read_toml, suggest, validate
+from grafthost.graphs import graph
+from grafthost.graphs.graph import Workflow
 from grafthost.repos import conventions
 from grafthost.repos.conventions import Convention, examples
 from grafthost.repos.conventions.base import inside as inside
@@ -18,7 +20,7 @@ from grafthost.repos.sources import Source
 
 FILE = "pyproject.toml"
 AGENTS, SKILLS = "grafthost.agents", "grafthost.skills"
-_MANIFESTS = (FILE, "instructions.md", "setup.py", "setup.cfg")
+_MANIFESTS = (FILE, "instructions.md", graph.FILE, "setup.py", "setup.cfg")
 _NAME = r"^[A-Za-z0-9]([A-Za-z0-9._-]{0,120}[A-Za-z0-9])?$"
 
 
@@ -45,6 +47,7 @@ class Manifest(BaseModel):
     entry: str | None = None
     convention: Convention | None = None
     has_skill_folders: bool = False
+    workflow: Workflow | None = None  # which the host runs, in place of any code
 
 
 def read(root: Path, source: Source, is_skill: bool) -> Manifest:
@@ -69,7 +72,13 @@ def read(root: Path, source: Source, is_skill: bool) -> Manifest:
             "name the agent with --entry module:object"
         )
     options = options.over(convention.options) if convention else options
+    has_code = entry or AGENTS in project.entry_points or (root / "instructions.md").exists()
+    workflow = None
+    if not (is_skill or has_code) and (steps := inside(root, graph.FILE)).is_file():
+        workflow = Workflow.read(steps)
+        options = options.over(Options(agents=workflow.named("agent")))
     return Manifest(
+        workflow=workflow,
         project=project,
         options=options,
         pytest_settings=_table(tools, "pytest"),

@@ -18,7 +18,7 @@ from dulwich.repo import Repo
 
 from grafthost.errors import Unavailable
 from grafthost.folders import build_once, digest, locked
-from grafthost.repos import attachments, trees
+from grafthost.repos import attachments, merges, trees
 from grafthost.repos.access import Access
 from grafthost.repos.attachments import Collector, Listing, Whole
 from grafthost.repos.remote import Held, object_id
@@ -99,6 +99,17 @@ class Mirror:
             tree = trees.blend(repo.object_store, base.tree, other.tree, from_theirs)
             return add_commit(repo, tree, base, "Blend")
 
+    def merge(self, base: str, ours: str, theirs: str) -> tuple[str, list[str]]:
+        """A commit that joins two lines of work begun at `base`, and the paths that conflict."""
+        with self._writing() as repo:
+            tree, conflicts = merges.merge(repo.object_store, *map(object_id, (base, ours, theirs)))
+            merged = add_commit(repo, tree, _commit(repo, ours), "Merge", object_id(theirs))
+            return merged, conflicts
+
+    def squash(self, base: str, commit: str, message: str) -> str:
+        with self._writing() as repo:
+            return add_commit(repo, _commit(repo, commit).tree, _commit(repo, base), message)
+
     def descends_from(self, commit: str, ancestor: str) -> bool:
         """As far as the mirror's history goes."""
         seen, generation = set[ObjectID](), {object_id(commit)}
@@ -154,6 +165,15 @@ class Mirror:
                 )
                 for change in found
             ]
+
+    def changed_paths(self, old: str, new: str) -> list[str]:
+        return sorted({path for pair in self.changes(old, new) for path in pair if path})
+
+    def pack_since(self, base: str, commit: str) -> bytes:
+        """The commit and those that lead to it from `base`, without what `base` has."""
+        with self._open() as repo:
+            ends = object_id(base), object_id(commit)
+            return _pack(repo, merges.new_objects(repo.object_store, *ends))
 
     def pack(self, commit: str) -> tuple[bytes, bytes | None]:
         """The commit and its files without its history, and then its attachments, if any."""
@@ -217,11 +237,13 @@ def _pack(repo: Repo, shas: Iterable[ObjectID]) -> bytes:
     return packed.getvalue()
 
 
-def add_commit(repo: Repo, tree: ObjectID, parent: Commit | None, message: str) -> str:
-    if parent and parent.tree == tree:
+def add_commit(
+    repo: Repo, tree: ObjectID, parent: Commit | None, message: str, *merged: ObjectID
+) -> str:
+    if parent and parent.tree == tree and not merged:
         return parent.id.decode()
     commit = Commit()
-    commit.tree, commit.parents = tree, [parent.id] if parent else []
+    commit.tree, commit.parents = tree, [parent.id, *merged] if parent else []
     commit.author = commit.committer = AUTHOR
     # A draft has no time, so that the same files give the same commit.
     commit.author_time = commit.commit_time = int(time.time()) if parent else 0

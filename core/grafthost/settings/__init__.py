@@ -13,6 +13,7 @@ from grafthost.settings.assistants import AssistantRules
 from grafthost.settings.chat import ChatSettings
 from grafthost.settings.forges import ForgeSettings
 from grafthost.settings.git import GitSettings
+from grafthost.settings.goals import GoalSettings
 from grafthost.settings.hooks import GmailSettings
 from grafthost.settings.models import ModelSettings
 from grafthost.settings.packages import PackageSettings
@@ -64,6 +65,7 @@ class Settings(ModelSettings, AccessSettings, SignalSettings, BaseSettings):
     gmail: GmailSettings = GmailSettings()
     limits: Limits = Limits()
     repair: RepairSettings = RepairSettings()
+    goals: GoalSettings = GoalSettings()
     assistants: AssistantRules = AssistantRules()
     policy: Policy = Policy()
     teams: dict[str, Team] = {}

@@ -131,6 +131,8 @@ class Run(BaseModel):
     attempt: int
     retries: int
     parent_id: str | None
+    root_id: str | None
+    step: str | None
     forked_from: str | None
     suspicion: str | None
     notes: list[str]

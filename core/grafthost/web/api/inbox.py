@@ -162,7 +162,8 @@ def _with_usage(session: Session, repair: tables.Repair) -> shapes.Repair:
 def _shown(session: Session, settings: Settings, approval: tables.Approval) -> Approval:
     if approval.status != ApprovalStatus.PENDING:
         return Approval.of(approval)
-    stakes = _stakes(session, approval) if approval.kind == "patch" else None
+    is_a_repair = approval.kind == "patch" and not approval.subject.get("goal")
+    stakes = _stakes(session, approval) if is_a_repair else None
     terms = Terms.of(session, settings, approval)._asdict()
     return Approval.of(approval).model_copy(update={"stakes": stakes, **terms})
 

@@ -48,7 +48,7 @@ async def start_run(
     )
     if idempotency_key and run.event != host_of(request).secrets.redact(dict(event), run.team):
         raise Conflict(f"that Idempotency-Key was already used for another request, in {run.id}")
-    return await _answer(request, response, run, wait)
+    return await answer_with(request, response, run, wait)
 
 
 @admins.post("/trials", status_code=202)
@@ -62,7 +62,7 @@ async def try_repo(
         new.event,
         **lineage_in(request.headers),
     )
-    return await _answer(request, response, run, wait)
+    return await answer_with(request, response, run, wait)
 
 
 @readers.get("/runs")
@@ -127,7 +127,7 @@ async def retry_run(
     wait: bool = False,
     repeat_writes: Annotated[bool, Body(embed=True)] = False,
 ) -> shapes.Run:
-    return await _answer(
+    return await answer_with(
         request, response, await host_of(request).fleet.retry_run(id, repeat_writes), wait
     )
 
@@ -146,10 +146,12 @@ async def fork_run(
     if new.model:
         host.models.choose(new.model)
     fork = await host.steering.fork(run, new.step, new.ref, new.model)
-    return await _answer(request, response, fork, wait)
+    return await answer_with(request, response, fork, wait)
 
 
-async def _answer(request: Request, response: Response, run: tables.Run, wait: bool) -> shapes.Run:
+async def answer_with(
+    request: Request, response: Response, run: tables.Run, wait: bool
+) -> shapes.Run:
     run = await _settled(request, run, wait)
     if run.status not in ACTIVE:
         response.status_code = 200

@@ -1,4 +1,4 @@
-"""The repairer: the tool loop, with tools for reading and editing one checkout."""
+"""Tools for reading and editing the copy of a repo that is the working folder."""
 
 import os
 import re
@@ -8,28 +8,22 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from graft_worker import authoring, loop
-from graft_worker.host import Host
-from graft_worker.jobs import Jobs
+from graft_worker import authoring
+from graft_worker.plan import Plan
 
 COMMAND_SECONDS = 120
 MAX_COMMAND_OUTPUT = 10_000
 MAX_MATCHES = 200
 
 
-def perform(jobs: Jobs, key: str, index: int, brief: str, steps: int) -> str:
-    """Work on the checkout, and return the model's account of what it did."""
-    os.chdir(root := jobs.plan.packages[index].root)
-    os.environ.update(authoring.test_variables(jobs.plan, index, root, os.environ["PYTHONPATH"]))
-    instructions = Path(__file__).with_suffix(".md").read_text("utf-8")
-    messages = [{"role": "system", "content": instructions}, {"role": "user", "content": brief}]
-    tools: list[Callable[..., Any]] = [list_files, read_file, search, edit_file, write_file, run]
-    return loop.converse(Host(key, jobs.plan.data_dir).chat, messages, tools, steps)
+def enter(plan: Plan, index: int) -> None:
+    os.chdir(root := plan.packages[index].root)
+    os.environ.update(authoring.test_variables(plan, index, root, os.environ["PYTHONPATH"]))
 
 
-def list_files() -> list[str]:
-    """List every file in the repo."""
-    return sorted(str(path) for path in Path().rglob("*") if path.is_file())
+def list_files(folder: str = ".") -> list[str]:
+    """List every file in a folder, by default the whole repo."""
+    return sorted(str(path) for path in Path(folder).rglob("*") if path.is_file())
 
 
 def read_file(path: str) -> str:
@@ -74,3 +68,6 @@ def run(command: str) -> str:
         )
         output.seek(max(0, output.tell() - MAX_COMMAND_OUTPUT))
         return f"{output.read().decode(errors='replace')}\n[exit code {finished.returncode}]"
+
+
+TOOLS: list[Callable[..., Any]] = [list_files, read_file, search, edit_file, write_file, run]

@@ -1,0 +1,129 @@
+"""What the host itself sees of a step's commit, in fresh sandboxes."""
+
+import asyncio
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import PurePosixPath
+
+from grafthost import critics
+from grafthost.critics import Change, Finding
+from grafthost.critics.change import Side
+from grafthost.evidence.examiner import Tested, is_written
+from grafthost.evidence.reports import Report, is_test_file
+from grafthost.goals.branches import Branches
+from grafthost.goals.orders import Context
+from grafthost.needs import Needs
+from grafthost.repair.judge import Court
+from grafthost.repair.patches import MAX_DIFF_CHARACTERS, Proof
+from grafthost.repos.builds import Build, Checkout
+from grafthost.repos.failures import Broken
+from grafthost.runtime.workplaces import Confined
+
+# These know what an agent's repo may do. In any other repo they can only raise a doubt.
+_ADVISORY = ("escapes", "unprovided_imports")
+_MARKER = re.compile(r"^(<{7} ours|>{7} theirs)\r?$", re.MULTILINE)
+
+
+@dataclass
+class Inspector:
+    court: Court
+    workplace: Confined
+    branches: Branches
+    context: Context
+    _reports: dict[tuple[str, str], Report] = field(default_factory=dict)
+
+    async def run(self, commit: str, command: str) -> Report:
+        if (commit, command) not in self._reports:
+            build, source = await self._build(commit), self.context.base.source
+            report = await self.court.examiner.test(build, source, command=command)
+            self._reports[commit, command] = report
+        return self._reports[commit, command]
+
+    async def of_a_task(self, start: str, commit: str, check: str, changes_tests: bool) -> Proof:
+        """Unless the task may change tests, each that its check ran before must still run."""
+        if not await self.branches.changed(start, commit):
+            return self._proof(["it changed no file"])
+        proof = await self._checked(start, commit, [check])
+        if not (proof.objections or changes_tests):
+            before, now = await self.run(start, check), await self.run(commit, check)
+            proof.objections += now.lost_since(before)
+            old, new = await self._checkout(start), await self._checkout(commit)
+            if old.manifest.pytest_settings != new.manifest.pytest_settings:
+                proof.objections.append("it changes how the tests are run")
+        return proof
+
+    async def of_the_whole(self, commit: str, checks: Iterable[str]) -> Proof:
+        """Every check passes, and the repo's own tests are no worse than they were."""
+        base = self.context.base.commit
+        proof = await self._checked(base, commit, checks)
+        if not proof.objections and (suite := await self._suite()):
+            before, now = await self.run(base, suite), await self.run(commit, suite)
+            proof.tests_before, proof.tests = Tested.of(before), Tested.of(now)
+            still_written = partial(is_written, await self._checkout(commit))
+            proof.objections += now.regressions(before, still_written)
+        if len(await self.branches.diff(base, commit)) > MAX_DIFF_CHARACTERS:
+            proof.objections.append("it is too long to review")
+        return proof
+
+    async def _checked(self, start: str, commit: str, checks: Iterable[str]) -> Proof:
+        paths = await self.branches.changed(start, commit)
+        try:
+            findings = await self._criticise(start, commit, paths)
+        except Broken as error:
+            return self._proof([error.failure.message])
+        proof = self._proof([each.message for each in findings if each.blocks])
+        proof.findings, proof.changed_test_files = findings, list(filter(is_test_file, paths))
+        for command in () if proof.objections else dict.fromkeys(checks):
+            report = await self.run(commit, command)
+            proof.checks.append(Tested.of(report).model_copy(update={"ok": report.is_evidence}))
+            if not report.is_evidence:
+                failed = "".join(f"\n{id} fails" for id in report.with_result("failed")[:20])
+                proof.objections.append(f"`{command}` did not pass: {report.summary}{failed}")
+        return proof
+
+    async def _criticise(self, start: str, commit: str, paths: list[str]) -> list[Finding]:
+        old, new = await self._build(start), await self._build(commit)
+        provide = partial(self.court.builder.environment, workplace=self.workplace)
+        environment = await provide(new, testing=new.checkouts[0])
+        try:
+            packages = (await provide(old, testing=old.checkouts[0])).packages
+        except Broken:  # which the task may be there to mend
+            packages = ()
+        change = Change(
+            before=Side.of(old.checkouts[0].tree, packages, Needs.of(old, []).requests),
+            after=Side.of(new.checkouts[0].tree, environment.packages, Needs.of(new, []).requests),
+            paths=paths,
+            import_path=environment.import_path(new.checkouts),
+            allowed_packages=self.court.allowed_packages,
+        )
+        found = await asyncio.to_thread(critics.read, [*self.court.critics, markers], change)
+        return [
+            each.model_copy(update={"blocks": False}) if each.critic in _ADVISORY else each
+            for each in found
+        ]
+
+    async def _suite(self) -> str | None:
+        checkout = await self._checkout(self.context.base.commit)
+        if command := checkout.manifest.options.test:
+            return command
+        files = (PurePosixPath(each.name) for each in checkout.root.rglob("*test*.py"))
+        has_tests = any(each.match("test_*.py") or each.match("*_test.py") for each in files)
+        return "pytest" if has_tests else None
+
+    async def _build(self, commit: str) -> Build:
+        await self.branches.mirror(commit)
+        return await self.court.builder.as_any_repo(self.context.pins_at(commit))
+
+    async def _checkout(self, commit: str) -> Checkout:
+        return (await self._build(commit)).checkouts[0]
+
+    def _proof(self, objections: list[str]) -> Proof:
+        return Proof(sandbox=self.workplace.sandbox.name, loads=True, objections=objections)
+
+
+def markers(change: Change) -> Iterable[Finding]:
+    for line in change.added_lines:
+        if _MARKER.match(line.text):
+            yield critics.block(f"{line} holds a conflict marker")
