@@ -132,9 +132,13 @@ def test_a_patch_is_rebased_and_asked_again_when_the_branch_moves_but_stays_brok
 )
 def test_the_reviewer_chooses_which_parked_events_run(graft, agent, choice, statuses):
     parked = [agent.run(text) for text in ("first", "second")]
+    choosing = "approve", agent.proposal()["id"], "--parked", choice
+    assert "no event is dropped unseen" in graft.cli(*choosing, expect=2).stderr
     shown = graft.cli("review", agent.proposal()["id"]).stdout
     assert all(words in shown for words in ("which is down", "old: first", "old: second"))
-    graft.cli("approve", agent.proposal()["id"], "--parked", choice)
+    unseen = agent.run("third")
+    graft.cli(*choosing)
+    assert graft.get(f"runs/{unseen['id']}", wait=True)["status"] == "succeeded"
     assert [graft.get(f"runs/{run['id']}", wait=True)["status"] for run in parked] == statuses
 
 

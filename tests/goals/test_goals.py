@@ -73,13 +73,23 @@ def test_from_an_interview_to_a_branch(graft, provider):
     calls = graft.get(f"runs/{progress['steps'][0]['run']}/calls")["items"]
     route = next(each["route"] for each in calls if each["kind"] == "model")
     assert route["chosen_by"] == "approved route"
-    assert [each["layer"] for each in route["prompt"]] == ["policy", "core", "family", "role", "task"]
+    assert [each["layer"] for each in route["prompt"]] == [
+        "policy",
+        "core",
+        "family",
+        "role",
+        "task",
+    ]
 
     assert not remote.holds(patch["commit"])
     assert decide(graft, patch).status_code == 200
     with Repo(remote.url) as repo:
         commit = repo[f"refs/heads/{patch['head']}".encode()]
-    assert (commit.id.decode(), commit.parents, remote.head) == (patch["commit"], [base.encode()], base)
+    assert (commit.id.decode(), commit.parents, remote.head) == (
+        patch["commit"],
+        [base.encode()],
+        base,
+    )
 
     assert settled(graft, start(graft, remote, stop_after="plan"))["outcome"] == "planned"
     assert "these checks worked: pytest tests/test_one.py" in crew.briefs["planner"]
@@ -112,7 +122,9 @@ def test_a_task_that_is_not_done_ends_the_goal(graft, provider, rounds, check, o
     assert (progress["outcome"], run["error_kind"], run["status"]) == (outcome, outcome, "failed")
     assert why in run["error"]
     assert [each["status"] for each in progress["steps"]] == ["failed", "pending", "pending"]
-    assert [each["kind"] for each in graft.get("approvals", agent=run["agent"])["items"]] == ["plan"]
+    assert [each["kind"] for each in graft.get("approvals", agent=run["agent"])["items"]] == [
+        "plan"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -190,7 +202,7 @@ def test_an_injection_marks_the_goal_and_teaches_nothing(graft, provider):
     assert "return a + b" in crew.briefs["planner"]  # which the scout chose
     assert "words words" not in crew.briefs["planner"]
     assert go_on(graft, run)["outcome"] == "unproven"
-    assert graft.get(f"agents/{run['agent']}/memory", kind="lesson")["items"] == []
+    assert graft.get(f"agents/{run['agent']}/memories", kind="lesson")["items"] == []
 
 
 @pytest.fixture(scope="module")

@@ -23,6 +23,7 @@ BODIES = {
     "POST /api/agent-choices": {"text": "who keeps the ledger?"},
     "POST /api/assistants/tool-calls": {"tool_name": "Read", "tool_input": {}},
     "POST /api/checks": {"url": "{url}"},
+    "POST /api/goals": {"text": "Tidy up", "repo": {"url": "{url}"}},
     "POST /api/trials": {"repo": {"url": "{url}"}},
     "POST /api/tokens": {"name": "n", "role": "admin", "team": "blue"},
     "POST /api/agents/{name}/hooks": {"source": "github", "secret": "s"},

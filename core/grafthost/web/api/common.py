@@ -68,7 +68,12 @@ async def owned(request: Request, table: type[Row], id: str) -> Row:
 
 
 async def page_of(
-    request: Request, table: type[Row], limit: int, before: str | None, **filters: Any
+    request: Request,
+    table: type[Row],
+    limit: int,
+    before: str | None,
+    *conditions: Any,
+    **filters: Any,
 ) -> tuple[list[Row], str | None]:
     """For a table with no `team`, filter by the `agent_id` of an agent that the caller owns."""
     if "team" in table.model_fields or not filters.get("agent_id"):
@@ -77,7 +82,7 @@ async def page_of(
     if "team" in given and len(given) > 1:
         # Any other filter says more, yet SQLite would choose the team's index if it could.
         query = query.where(col(vars(table)["team"]).concat("") == given.pop("team"))
-    query = query.filter_by(**given)
+    query = query.filter_by(**given).where(*conditions)
     return await host_of(request).ledger.read(page, query, limit, before)
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import Body, Depends, Header, Query, Request, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import Field
+from sqlmodel import col
 
 from grafthost.errors import Conflict
 from grafthost.formats import Strict
@@ -72,8 +73,13 @@ async def list_runs(
     status: RunStatus | None = None,
     limit: Limit = 50,
     before: str | None = None,
+    steps: bool = False,
 ) -> Page[shapes.Run]:
-    rows, next = await page_of(request, tables.Run, limit, before, agent=agent, status=status)
+    """The steps of goals and workflows are left out, unless they are asked for."""
+    whole = [] if steps else [col(tables.Run.step).is_(None)]
+    rows, next = await page_of(
+        request, tables.Run, limit, before, *whole, agent=agent, status=status
+    )
     return Page(items=[shapes.Run.of(row) for row in rows], next=next)
 
 
