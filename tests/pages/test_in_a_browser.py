@@ -10,7 +10,7 @@ from tests.pages.planted import OVERRIDE, TOOLS, Reading, markup, plant_repair, 
 from tests.support import repos
 from tests.support.browser import DESKTOP, PHONE, chromium, signed_in
 from tests.support.errands import Errands
-from tests.support.host import Agent, Graft
+from tests.support.host import Agent, Graft, eventually
 from tests.support.models import call
 from tests.support.outside import Service
 
@@ -20,6 +20,12 @@ while not (host.data_dir / "go").exists():
     time.sleep(0.05)
 host.chat([dict(role="user", content=event.text)], tools={TOOLS})
 host.emit("Refunded.")
+"""
+SLOW_TO_LOAD = """
+import json, pathlib, sys, time
+data_dir = json.loads(pathlib.Path(sys.argv[1], "plan.json").read_text())["data_dir"]
+while not pathlib.Path(data_dir, "loads").exists():
+    time.sleep(0.05)
 """
 
 
@@ -120,6 +126,34 @@ def test_a_repo_is_added_broken_repaired_and_approved_by_keyboard(page, graft):
     page.keyboard.press("Enter")
     says(page, "Pushed", "#decision")
     assert agent.run()["commit"] == proposal["commit"]
+
+
+def test_a_repo_is_watched_as_it_loads_and_a_run_shows_each_stage(page, graft):
+    remote = graft.remote(repos.agent(top=SLOW_TO_LOAD))
+    page.goto("/agents")
+    page.get_by_label("Git URL").fill(remote.url)
+    press(page, "Add")
+    says(page, "Load it in a sandbox", "#adding [aria-current]")
+    expect(page.locator("#adding .badge")).to_have_text(["done", "done", "running"])
+    name = page.locator("#adding h3").inner_text()
+    says(page, "loading", f"tr:has-text('{name}')")
+    is_sound(page)
+    with graft.client(graft.post("tokens", name="Red", role="admin", team="red")["token"]) as red:
+        assert name not in red.get("/agents").text
+
+    run = graft.post(f"agents/{name}/runs")  # it joins the load that is under way
+    eventually(lambda: "Load it in a sandbox" in graft.api.get(f"/runs/{run['id']}").text)
+    (graft.home / "data" / graft.get(f"agents/{name}")["id"] / "loads").touch()
+    says(page, "healthy", ".heading")
+
+    agent = Agent(graft, remote, name)
+    assert graft.get(f"runs/{run['id']}", wait=True)["status"] == "succeeded"
+    remote.commit({"agent.py": repos.module("return 2", "import time; time.sleep(0.3)")})
+    cold, warm = agent.run(), agent.run()
+    for each, stages in ((run, ["load"]), (warm, []), (cold, ["build", "load"])):
+        page.goto(f"/runs/{each['id']}")
+        expect(page.locator(".timeline .badge")).to_have_text(["queue", "fetch", *stages])
+    says(page, re.compile(r"sandbox\s+([3-9]\d\d ms|[\d.]+ s)"), ".timeline")
 
 
 def test_a_repair_is_rejected_on_a_phone_and_a_stale_one_cannot_be_approved(page, graft, provider):

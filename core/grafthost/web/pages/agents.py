@@ -7,7 +7,8 @@ from grafthost.needs import Needs
 from grafthost.repos.registered import last_good
 from grafthost.web.access import host_of
 from grafthost.web.api import fleet, hooks, inbox, runs
-from grafthost.web.api.common import agent_named
+from grafthost.web.api.common import agent_named, scope_of
+from grafthost.web.pages import steps
 from grafthost.web.pages.common import ask, enter_team, may, render, signed_in
 from grafthost.web.shapes import Agent
 
@@ -18,7 +19,11 @@ router = signed_in()
 async def listing(request: Request) -> Response:
     agents = await ask(request, fleet.list_agents)
     return await render(
-        request, "agents/list", agents=agents, down=await down_among(request, agents.items)
+        request,
+        "agents/list",
+        adding=_being_added(request),
+        agents=agents,
+        down=await down_among(request, agents.items),
     )
 
 
@@ -32,6 +37,7 @@ async def one(request: Request, team: str, name: str) -> Response:
         request,
         "agents/agent",
         agent=agent,
+        adding=_being_added(request),
         down=await down_among(request, [agent]),
         skills=release.pins[1:] if release else (),
         asked=asked,
@@ -47,3 +53,11 @@ async def one(request: Request, team: str, name: str) -> Response:
 
 async def down_among(request: Request, agents: list[Agent]) -> set[str]:
     return await host_of(request).ledger.read(down, [each.id for each in agents])
+
+
+def _being_added(request: Request) -> dict[tuple[str, str], list[steps.Step]]:
+    return {
+        (team, name): steps.of_stopwatch(watch)
+        for (team, name), watch in host_of(request).fleet.adding.running.items()
+        if scope_of(request) in (None, team)
+    }

@@ -18,7 +18,7 @@ from grafthost.web import cookies
 from grafthost.web.access import RULES, authorise, caller_of, host_of, team_within
 from grafthost.web.api import inbox
 from grafthost.web.api.common import scope_of
-from grafthost.web.pages import filters
+from grafthost.web.pages import filters, steps
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -38,6 +38,7 @@ _TEMPLATES.filters |= filters.FILTERS
 # Their address changes with their content, so that browsers may keep them.
 _EDITION = digest([file.read_text("utf-8") for file in sorted(STATIC.iterdir())])[:12]
 _TEMPLATES.globals["full_name"] = filters.full_name
+_TEMPLATES.globals["STAGES"] = steps.STAGES
 _TEMPLATES.globals["static"] = f"/static/{_EDITION}"
 
 

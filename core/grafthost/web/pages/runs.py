@@ -40,7 +40,9 @@ async def listing(
 
 @router.get("/runs/{id}")
 async def one(request: Request, id: str) -> Response:
-    run = await ask(request, runs.show_run, id)
+    run, row = await ask(request, runs.show_run, id), await owned(request, tables.Run, id)
+    watch = host_of(request).flow.preparing.running.get(id)
+    stages = steps.of_stages(row.stages or ()) + steps.of_stopwatch(watch)
     calls, waits = await calls_of(request, run), await requests_of(request, run)
     has_ended = run.status not in UNENDED
     may_retry = (has_ended or run.status == RunStatus.PARKED) and may(request, runs.retry_run)
@@ -51,7 +53,7 @@ async def one(request: Request, id: str) -> Response:
         has_ended=has_ended,
         may_retry=may_retry,
         receipts=await host_of(request).ledger.read(journal.receipts, id) if may_retry else [],
-        steps=steps.of_run(run, calls, waits),
+        steps=steps.of_run(run, stages, calls, waits),
         pending=[each for each in waits if each.status == tables.ApprovalStatus.PENDING],
     )
 

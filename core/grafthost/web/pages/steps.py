@@ -1,18 +1,27 @@
 """A journal as a timeline, alone or beside another."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from difflib import SequenceMatcher
 from itertools import zip_longest
+from math import inf
 from typing import Any
 
 from grafthost.ledger.tables import Call
+from grafthost.stages import Lap, Stopwatch
 from grafthost.web import shapes
 from grafthost.web.approval_shapes import Approval
 
 _NAMES = ("model", "summary", "name", "url", "key", "thread")  # the first that a call has names it
+STAGES = {
+    "queue": "Wait for its turn",
+    "fetch": "Fetch the commit",
+    "build": "Build its environment",
+    "load": "Load it in a sandbox",
+}
+NOTABLE_SECONDS = 0.1
 
 
 @dataclass
@@ -49,9 +58,32 @@ def of_call(call: Call, number: int | None = None) -> Step:
     return step
 
 
-def of_run(run: shapes.Run, calls: Iterable[Call], waits: Iterable[Approval]) -> list[Step]:
-    loaded = run.started_at or run.finished_at
-    loading = Step("load", "Queue, fetch and build", run.created_at, _span(run.created_at, loaded))
+def of_stages(laps: Iterable[Lap]) -> list[Step]:
+    return [
+        Step(stage, STAGES[stage], datetime.fromtimestamp(began, UTC), seconds)
+        for stage, began, seconds in laps
+    ]
+
+
+def of_stopwatch(watch: Stopwatch | None) -> list[Step]:
+    """Of a stopwatch that is running."""
+    steps = of_stages(watch.laps() if watch else ())
+    for last in steps[-1:]:
+        last.seconds = None
+    return steps
+
+
+def of_run(
+    run: shapes.Run, stages: Sequence[Step], calls: Iterable[Call], waits: Iterable[Approval]
+) -> list[Step]:
+    its_turn = stages[0].start if stages else run.started_at
+    queue = Step("queue", STAGES["queue"], run.created_at, _span(run.created_at, its_turn))
+    # A run starts again after each wait, and mostly finds its worker ready.
+    notable = [
+        each
+        for each in stages
+        if each.start <= (run.started_at or each.start) or (each.seconds or inf) > NOTABLE_SECONDS
+    ]
     waiting = [
         Step(
             "wait",
@@ -62,7 +94,7 @@ def of_run(run: shapes.Run, calls: Iterable[Call], waits: Iterable[Approval]) ->
         )
         for each in waits
     ]
-    steps = [loading, *of_calls(calls), *waiting]
+    steps = [queue, *notable, *of_calls(calls), *waiting]
     for step in steps:
         if step.seconds is None:  # as for a request that nobody decided: it ends with its run
             step.seconds = _span(step.start, run.finished_at)
@@ -77,7 +109,7 @@ def timeline(steps: list[Step]) -> list[Step]:
     for step in steps:
         step.width = max(100 * (step.seconds or 0) / whole, 1)
         step.left = min(100 * (step.start - first).total_seconds() / whole, 100 - step.width)
-    return sorted(steps, key=lambda step: (step.kind != "load", step.start))
+    return sorted(steps, key=lambda step: (step.kind != "queue", step.start))
 
 
 def side_by_side(

@@ -1,7 +1,8 @@
 // A form with `data-method` is a call of the API. Its fields, and its `data-body`, are the JSON.
 // A `{name}` in its address or `data-team` takes that field instead. `data-then` says what follows:
 // `reload`, `refresh`, or an address, in which a `{name}` comes from the answer. An `output` shows
-// the answer's field of its name, and the page stays if there is one to read.
+// the answer's field of its name, and the page stays if there is one to read. With `data-watch`, the
+// page is refreshed that often, in seconds, until the answer comes.
 
 import { call, complain, withdraw } from "./api.js";
 import { refresh } from "./live.js";
@@ -18,6 +19,7 @@ document.addEventListener("submit", async (event) => {
   const [path, scope] = [action, team].map((pattern) => fill(pattern, body));
   form.ariaBusy = "true";
   withdraw();
+  watch(form);
   try {
     await follow(form, then, await call(method, path, body, scope));
   } catch (error) {
@@ -26,6 +28,14 @@ document.addEventListener("submit", async (event) => {
   }
   form.ariaBusy = null;
 });
+
+async function watch(form) {
+  while (form.dataset.watch) {
+    await new Promise((wake) => setTimeout(wake, form.dataset.watch * 1000));
+    if (!form.ariaBusy) return;
+    await refresh();
+  }
+}
 
 function bodyOf(form, action) {
   const body = JSON.parse(form.dataset.body ?? "{}");
