@@ -74,10 +74,11 @@ class Ending:
         return ending(RunStatus.FAILED, is_live and (met_outage or fault.kind == "crash"))
 
     @classmethod
-    def unloadable(cls, error: Broken | Unavailable, *, is_live: bool) -> Self:
+    def unloadable(cls, error: Broken | Unavailable, stages: list[Any], *, is_live: bool) -> Self:
         traceback = error.failure.traceback if isinstance(error, Broken) else ""
         status = RunStatus.PARKED if is_live else RunStatus.FAILED
-        return cls(status, {"error": str(error), "error_kind": error.kind, "log": traceback})
+        why = {"error": str(error), "error_kind": error.kind, "log": traceback}
+        return cls(status, {**why, "stages": stages})
 
     @classmethod
     def host_fault(cls, why: str) -> Self:

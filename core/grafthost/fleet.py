@@ -23,6 +23,7 @@ from grafthost.repos.builds import Builder
 from grafthost.repos.failures import Broken, Failure
 from grafthost.repos.registered import source_of
 from grafthost.repos.sources import Pin, Source
+from grafthost.stages import Stopwatches
 from grafthost.teams import DEFAULT_TEAM
 from grafthost.triggers.events import Event
 
@@ -51,6 +52,7 @@ class Fleet:
         self._builder = builder
         self._examiner = examiner
         self._flow = flow
+        self.adding: Stopwatches[tuple[str, str]] = Stopwatches()  # by team and name
 
     async def vet(self, source: Source) -> None:
         """A repo that is broken or still empty may be registered. One that is not there may not."""
@@ -61,9 +63,10 @@ class Fleet:
                 raise
 
     async def add(self, name: str, source: Source) -> Agent:
-        await self.vet(source)
-        agent = await self._ledger.write(agents.register, Agent(name=name, **dict(source)))
-        await self._flow.recheck(agent)
+        with self.adding.timing((source.team, name)):
+            await self.vet(source)
+            agent = await self._ledger.write(agents.register, Agent(name=name, **dict(source)))
+            await self._flow.recheck(agent)
         return await self._ledger.read(get, Agent, agent.id)
 
     async def guest(self, source: Source) -> Agent:

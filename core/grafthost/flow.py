@@ -31,6 +31,7 @@ from grafthost.repos.failures import Broken
 from grafthost.repos.sources import Release
 from grafthost.settings import Limits
 from grafthost.signals.watch import Signals
+from grafthost.stages import Stopwatches
 from grafthost.triggers.events import Event
 from grafthost.under_way import UnderWay
 
@@ -61,6 +62,7 @@ class Flow:
         self._under_way = under_way
         self._limits = limits
         self.backlog = Backlog(limits.backlog, limits.backlog_per_agent)
+        self.preparing: Stopwatches[str] = Stopwatches()  # by run
         self._rechecks: Shared[None] = Shared()
         self._background = Background()
 
@@ -135,21 +137,23 @@ class Flow:
     async def _run(self, run: Run, agent: Agent) -> Ending | None:
         is_live = agent.registered and not run.forked_from  # and not an experiment
         try:
-            if run.release:  # a replay stays on its commits
-                seen_at, fallback = run.created_at, run.fallback
-                loaded = await self._health.load(agent, Release.model_validate(run.release))
-            else:
-                seen_at = now()
-                loaded, fallback = await self._health.choose(agent)
+            with self.preparing.timing(run.id) as watch:
+                if run.release:  # a replay stays on its commits
+                    seen_at, fallback = run.created_at, run.fallback
+                    loaded = await self._health.load(agent, Release.model_validate(run.release))
+                else:
+                    seen_at = now()
+                    loaded, fallback = await self._health.choose(agent)
         except (Broken, Unavailable) as error:
             if run.release and error.kind == "ref":  # waiting would not bring it back
                 return Ending.host_fault(f"{error}; for the newest commit: graft retry {run.id}")
-            return Ending.unloadable(error, is_live=is_live)
+            return Ending.unloadable(error, watch.after(run.stages), is_live=is_live)
 
         pinned = {
             "release": loaded.release.model_dump(mode="json"),
             "fallback": fallback,
             "notes": list(dict.fromkeys([*loaded.worker.notes, *run.notes])),
+            "stages": watch.after(run.stages),
         }
         if not await self._ledger.write(runs.begin, run, **pinned):
             return None

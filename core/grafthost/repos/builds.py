@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from grafthost import stages
 from grafthost.errors import GraftError, Unavailable
 from grafthost.folders import touch
 from grafthost.repos import manifest
@@ -29,6 +30,7 @@ class Builder:
         self, source: Source, pinned: Sequence[Pin] = (), *, as_skill: bool = False
     ) -> Build:
         """Check out the agent and its skills: as pinned, or else as they are now."""
+        stages.enter("fetch")
         known = {pin.source: pin for pin in pinned}
 
         async def pin_of(source: Source) -> Pin:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from grafthost.concurrency import Shared
+from grafthost import stages
 from grafthost.door.visit import Visit
 from grafthost.folders import touch
 from grafthost.repos.builds import Build, Builder
@@ -54,7 +54,7 @@ class Pool:
         self._data = data
         self._warm: dict[Key, Loaded] = {}
         self._failures: dict[Key, tuple[Failure, float]] = {}
-        self._loading: Shared[Loaded] = Shared()
+        self._loading: stages.SharedBuilds[Loaded] = stages.SharedBuilds()
         self._settings = builder.environments.settings
         self._collector = Collector(builder.environments.cache, self._settings)
         self._weighed_at = time.monotonic()
@@ -132,6 +132,7 @@ class Pool:
             workplace = Confined(self._launcher, sandbox)
             environment = await self._builder.environment(build, workplace, known_good=known_good)
             packages = environment.packages
+            stages.enter("load")
             contents = Contents(
                 build.checkouts,
                 environment,

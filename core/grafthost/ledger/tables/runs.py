@@ -71,6 +71,7 @@ class Run(SQLModel, table=True):
     epoch: int = 0
     retries: int = 0  # after failures that may pass
     release: dict[str, Any] | None = json_column(default=None)
+    stages: list[Any] | None = json_column(default=None)  # each a `stages.Lap`
     fallback: str | None = prose_column(default=None)
     output: Any = json_column(default=None)
     emitted: str = prose_column(default="")
