@@ -1,15 +1,12 @@
 """From a breaking push to a merged pull request, through a real host."""
 
-import os
-import ssl
-from pathlib import Path
-
 import httpx
 import pytest
 
+from tests.forges.hosts import host_for
 from tests.support import repos
 from tests.support.forge_apis import ScriptedGitHub, branches
-from tests.support.host import Agent, Graft, decide, eventually
+from tests.support.host import Agent, decide, eventually
 
 RENAME = {"agent.py": None, "renamed.py": repos.agent()["agent.py"]}
 
@@ -22,19 +19,8 @@ def github(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def host(tmp_path_factory, gitea_server, github):
-    folder, forges = tmp_path_factory.mktemp("host"), [gitea_server, github]
-    system = Path(os.environ.get("SSL_CERT_FILE") or ssl.get_default_verify_paths().cafile)
-    repos.write(
-        folder, {"authorities": system.read_text() + gitea_server.gitea.certificate.read_text()}
-    )
-    graft = Graft(
-        folder,
-        forges=[{"kind": each.kind, "url": each.url} for each in forges],
-        git={"tokens": {each.url: f"os.environ/TOKEN_{each.kind}" for each in forges}},
-    )
-    graft.environment |= {f"TOKEN_{each.kind}": each.token for each in forges}
-    graft.environment["SSL_CERT_FILE"] = str(folder / "authorities")
-    with graft.without_docker():
+    forges = [gitea_server, github]
+    with host_for(tmp_path_factory.mktemp("host"), *forges) as graft:
         yield graft
     assert [each.kind for each in forges if each.token in graft.log] == []
 

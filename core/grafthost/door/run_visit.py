@@ -126,7 +126,7 @@ class RunVisit(OutwardVisit):
         if call.kind in ("agent", "step"):
             await suspicion.inherit(self, call)
         if call.effect == Effect.DELEGATED and call.usage is None:
-            call.error = None  # it was only cut short
+            call.error, call.epoch = None, self.epoch  # it was only cut short
             return await self._perform(call, self._await_child)
         return await super()._recall(call)
 
