@@ -1,10 +1,11 @@
 """Loads an agent's newest commits, and keeps the ledger's view of its health up to date."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
 from datetime import datetime
-from typing import get_args
+from functools import partial
+from typing import Literal, get_args
 
 from sqlmodel import Session
 
@@ -34,7 +35,19 @@ from grafthost.signals import causes, logs
 REPORT_GRACE_SECONDS = 3
 PINNED = "an operator pinned the agent to it"
 Found = Release | Broken | Unavailable
+# Given a way to load it, raises `Withheld` unless the build may serve.
+Admit = Callable[[Agent, Build, Callable[[], Awaitable[Loaded]]], Awaitable[None]]
 log = logging.getLogger(__name__)
+
+
+class Withheld(Unavailable):
+    """The commits load, but have not passed the evals that the policy requires."""
+
+    def __init__(
+        self, pins: tuple[Pin, ...], stage: Literal["running", "inconclusive", "failed"], why: str
+    ) -> None:
+        super().__init__("evals", f"{pins[0]} {why}")
+        self.pins, self.stage = pins, stage
 
 
 class Health:
@@ -46,6 +59,7 @@ class Health:
         pool: Pool,
         forges: Forges,
         credentials: Credentials,
+        admit: Admit,
     ) -> None:
         self._ledger = ledger
         self._durable = durable
@@ -53,6 +67,7 @@ class Health:
         self._pool = pool
         self._forges = forges
         self._credentials = credentials
+        self._admit = admit
         self._reports = Background()
         self._promotions: Shared[None] = Shared()
 
@@ -100,14 +115,14 @@ class Health:
             except Unreachable as error:
                 stale.append(error.last_fetched)
             else:
-                return await self._start(agent, build)
+                return await self._start_if_admitted(agent, build)
 
     async def _load_newest(self, agent: Agent, seen_at: datetime) -> Loaded:
         """Raises `Broken`, having started a repair, or `Unavailable`, which starts none."""
         build = None
         try:
             build = await self._builder.assemble(source_of(agent))
-            loaded = await self._start(agent, build)
+            loaded = await self._start_if_admitted(agent, build)
         except (Broken, Unavailable) as error:
             found = _diagnose(agent, error, build)
             await self._note(agent, seen_at, found, build)
@@ -116,6 +131,11 @@ class Health:
             await self.promote(agent, seen_at, loaded.release, proven=False)
         await self._note(agent, seen_at, loaded.release, build, loaded.worker.notes)
         return loaded
+
+    async def _start_if_admitted(self, agent: Agent, build: Build) -> Loaded:
+        start = partial(self._start, agent, build)
+        await self._admit(agent, build, start)
+        return await start()
 
     async def _start(self, agent: Agent, build: Build, known_good: Sequence[str] = ()) -> Loaded:
         provisions = await provisions_to_serve(agent, self._credentials)
@@ -176,12 +196,12 @@ class Health:
         with logs.about(agent.team, agent.name):
             log.warning("%s: %s", agent.name, found)
         if isinstance(found, Broken):
-            failure = found.failure
-            self._reports.start(
-                self._forges.report(
-                    failure.origin, loads=False, description=Masker().mask(failure.message)
-                )
-            )
+            self._report_failure(found.failure.origin, found.failure.message)
+        elif isinstance(found, Withheld) and found.stage == "failed":
+            self._report_failure(found.pins[0], str(found))
+
+    def _report_failure(self, pin: Pin, why: str) -> None:
+        self._reports.start(self._forges.report(pin, loads=False, description=Masker().mask(why)))
 
     async def close(self) -> None:
         await self._reports.finish(REPORT_GRACE_SECONDS)
@@ -197,7 +217,15 @@ def _diagnose(
     return error
 
 
+def _pins(found: Found) -> tuple[Pin, ...]:
+    if isinstance(found, Broken):
+        return found.failure.pins
+    return found.pins if isinstance(found, Release | Withheld) else ()
+
+
 def _condition(found: Found) -> str:
+    if isinstance(found, Withheld):
+        return digest([pin.commit for pin in found.pins], found.stage)
     if isinstance(found, Unavailable):
         return digest(str(found)) if found.kind in ("grant", *get_args(Kind)) else found.kind
     if isinstance(found, Release):
@@ -209,12 +237,7 @@ def _record(
     session: Session, agent: Agent, seen_at: datetime, found: Found, condition: str
 ) -> list[Work] | None:
     """Store the news together with the work that it makes due. None if it is no longer news."""
-    loads = isinstance(found, Release)
-    pins = (
-        ()
-        if isinstance(found, Unavailable)
-        else (found.failure if isinstance(found, Broken) else found).pins
-    )
+    loads, pins = isinstance(found, Release), _pins(found)
     head, problem = pins[0].commit if pins else agent.head, None if loads else str(found)
     if not agents.note_head(
         session, agent.id, seen_at, head=head, problem=problem, condition=condition
@@ -228,6 +251,10 @@ def _record(
         return list(
             map(Work.of, runs.unpark(session, agent.id, found.model_dump(mode="json")["pins"]))
         )
+    if isinstance(found, Withheld) and found.stage != "inconclusive":
+        if found.stage == "failed":
+            causes.note_broken(session, agent, str(found), condition)
+        return []
     if isinstance(found, Unavailable):
         causes.note_unavailable(session, agent, found)
         return []

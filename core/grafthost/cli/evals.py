@@ -1,92 +1,96 @@
-"""`graft eval`: measures Graft on a real host in a temporary home."""
+"""`graft eval`: runs a repo's evals, or with `repair`, measures Graft itself."""
 
-import logging
-import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from typing import Annotated, Any
+from collections import Counter
+from typing import Annotated
 
-from typer import Exit, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
-from grafthost import paths
-from grafthost.cli import views
-from grafthost.cli.arguments import AsJson
-from grafthost.cli.client import Client, connect, require_linux
+from grafthost.cli import repair_eval, uploads, views
+from grafthost.cli.arguments import AsJson, Entry, Folder, Ref, draft
+from grafthost.cli.client import connect
+from grafthost.cli.runs import is_repo
 from grafthost.errors import GraftError
 
-_STYLES = {"fixed": "green", "reverted": "yellow", "gave_up": "", "wrong": "red"}
-app = Typer(name="eval", help="Measure Graft.", no_args_is_help=True)
+_STYLES = {"passed": "green", "failed": "red", "inconclusive": "yellow"}
+app = Typer()
 
 
-@app.command()
-def repair(
+@app.command("eval")
+def evaluate(
+    target: Annotated[
+        str,
+        Argument(metavar="NAME_OR_PATH_OR_URL", help="Or `repair`, to measure Graft's repairs."),
+    ] = ".",
     model: Annotated[
-        str | None,
-        Option(metavar="NAME", help="Ask this model where no rule fits. It costs money."),
+        str | None, Option(metavar="NAME", help="Use this model for every chat call.")
+    ] = None,
+    recorded: Annotated[
+        bool, Option("--recorded", help="Answer from the last live run's journal, at no cost.")
+    ] = False,
+    against: Annotated[
+        str | None, Option(metavar="REF", help="Compare with this branch, tag or commit.")
+    ] = None,
+    against_model: Annotated[
+        str | None, Option(metavar="NAME", help="Compare with this model.")
     ] = None,
     only: Annotated[
-        str, Option(metavar="PATTERN", help="Only the cases whose kind/name holds this.")
-    ] = "",
+        str | None, Option(metavar="PATTERN", help="Only the cases whose name holds this.")
+    ] = None,
+    ref: Ref = None,
+    path: Folder = None,
+    entry: Entry = None,
     as_json: AsJson = False,
 ) -> None:
-    """Repair repos that were broken on purpose, and check how they behave afterwards."""
-    require_linux()
-    from grafthost.evals import breakages, repairs, scores
+    """Run a repo's evals with real models. Nothing is written outside."""
+    if target == "repair":
+        if recorded or against or against_model or ref or path or entry:
+            raise GraftError("graft eval repair takes only --model, --only and --json")
+        repair_eval.measure(model, only or "", as_json)
+    terms = {
+        "model": model,
+        "recorded": recorded,
+        "only": only or None,
+        "against": against,
+        "against_model": against_model,
+    }
+    with connect() as host:
+        if is_repo(host, target):
+            report = uploads.evaluate_repo(host, draft(target, ref, path, entry), terms)
+        elif path or entry:
+            raise GraftError("--path and --entry are for a folder or a URL, not a registered agent")
+        else:
+            report = host.post("agents", target, "evals", ref=ref, **terms)
+    (views.as_json if as_json else _show)(report)
+    raise Exit(0 if report["outcome"] == "passed" else 1)
 
-    cases, results = breakages.load(only), []
-    width = max(len(case.name) for case in cases)
-    with _own_host(model) as (host, folder):
-        for case in cases:
-            results.append(result := repairs.attempt(host, case, folder))
-            figures = (
-                f"{_words(result.outcome):8}  {result.seconds:5.1f} s  {_cost(result.cost_usd)}"
-            )
-            line = f"{case.name:{width}}  {figures}  {views.brief(result.note)}"
-            views.say(line, _STYLES[result.outcome], to=views.err if as_json else views.out)
-    score = scores.Score.of(results, model)
-    if as_json:
-        views.as_json(score.model_dump(mode="json"))
-    else:
+
+def _show(report: views.Json) -> None:
+    if report["problem"]:
+        return views.say(report["problem"], "red")
+    if baseline := report["baseline"]:
+        _show_one(baseline, "baseline")
         views.say("")
-        views.facts(
-            repairer=f"the rules, then the model {model}" if model else "the rules alone",
-            cases=f"{len(cases)}, kinds: {len({case.kind for case in cases})}",
-            **{name: f"{n} ({n / len(cases):.0%})" for name, n in score.outcomes.items()},
-            time=f"{score.seconds:.0f} s in all, median {score.median_seconds:.1f} s",
-            cost=_cost(score.cost_usd),
-        )
-    raise Exit(1 if score.outcomes["wrong"] else 0)
+    _show_one(report, "tried")
+    if baseline:
+        views.say("")
+        changes = {name: "\n".join(report[name]) for name in ("regressions", "improvements")}
+        views.facts(**{name: names or "none" for name, names in changes.items()})
+    return None
 
 
-@contextmanager
-def _own_host(model: str | None) -> Iterator[tuple[Client, Path]]:
-    """With the operator's sandbox, packages and limits, but none of their agents or services."""
-    from grafthost import folders
-    from grafthost.formats import suggest
-    from grafthost.settings import Settings
-    from grafthost.settings.git import GitSettings
-    from grafthost.web.server import in_a_thread
-
-    settings = Settings.load(paths.home())
-    own: dict[str, Any] = {"database_url": None, "forges": [], "git": GitSettings()}
-    if model is None:
-        own |= {"model_list": [], "router_settings": {}}
-    elif model in (names := {each.model_name for each in settings.model_list}):
-        own["repair"] = settings.repair.model_copy(update={"model": model})
-    else:
-        raise GraftError(f"graft.toml has no model {model!r}; {suggest(model, names)}")
-    logging.getLogger("grafthost").setLevel(logging.ERROR)  # every case is meant to fail
-    with ExitStack() as stack:
-        folder = Path(tempfile.mkdtemp(prefix="graft-eval-")).resolve()
-        stack.callback(folders.remove, folder)
-        server = in_a_thread(folder / "home", settings.model_copy(update=own))
-        yield stack.enter_context(connect(server)), folder
-
-
-def _words(outcome: str) -> str:
-    return outcome.replace("_", " ")
-
-
-def _cost(dollars: float | None) -> str:
-    return "cost unknown" if dollars is None else f"${dollars:.2f}"
+def _show_one(report: views.Json, side: str) -> None:
+    for case in report["cases"]:
+        views.say(f"{case['outcome']:12}  ", _STYLES[case["outcome"]], end="")
+        views.say(case["name"] + " (dropped since the last good commit)" * case["is_dropped"])
+        if case["outcome"] != "passed":
+            inspect = [f"graft inspect {case['run']}"] if case["run"] else []
+            for line in "\n".join([*case["reasons"], *inspect]).splitlines():
+                views.say(f"{'':14}{line}", "dim")
+    counts = Counter(case["outcome"] for case in report["cases"])
+    how = "recorded" if report["is_recorded"] else "live"
+    views.facts(
+        **{side: ", ".join(filter(None, [views.short(report["commit"]), report["model"], how]))},
+        result=", ".join(f"{counts[each]} {each}" for each in _STYLES if counts[each]),
+        usage=views.usage(report["usage"]),
+        digest=report["digest"],
+    )

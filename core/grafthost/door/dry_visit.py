@@ -14,11 +14,11 @@ class DryVisit(RunVisit):
         if call.kind == "once":
             await act(call)
         elif call.kind != "memory":  # a run that never began has no thread to recall
-            self.wait(Hold("unanswered", _describe(call), {}, call))
+            self.wait(Hold("unanswered", describe(call), {}, call))
         return call
 
 
-def _describe(call: Call) -> str:
+def describe(call: Call) -> str:
     request = call.request
     if call.kind == "http":
         return f"{request['method']} {request['url'][:300]} {request['body'][:300]}".strip()

@@ -57,8 +57,8 @@ class Replayer:
                 *[await self._ledger.read(part, run.id) for part in (journal.calls, journal.sent)]
             ),
             mcp_servers=mcp_servers(build),
-            delegate=_never,
-            follow=_never,
+            delegate=never,
+            follow=never,
         )
         try:
             outcome = await worker.do(
@@ -88,7 +88,7 @@ class Replayer:
         return Replayed(run=run.id, verdict="changed" if changes else "same", details=changes)
 
 
-async def _never(*_: Any) -> NoReturn:
+async def never(*_: Any) -> NoReturn:
     raise AssertionError("a dry visit starts nothing")
 
 

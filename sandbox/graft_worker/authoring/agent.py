@@ -6,23 +6,21 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from graft_worker import fork, loop
+from graft_worker import fork
 from graft_worker.authoring.endpoint import Endpoint
-from graft_worker.authoring.memories import EVERYONE, Memories
-from graft_worker.authoring.script import Json, Reply, Run, Script
+from graft_worker.authoring.memories import Memories
+from graft_worker.authoring.record import Json, Run
+from graft_worker.authoring.script import Reply, Script
 from graft_worker.host import Event, Host
 from graft_worker.loader import Agent
 from graft_worker.tools import Toolbox
 
 
 class AgentUnderTest:
-    def __init__(
-        self, agent: Agent, is_skill: bool, data_dir: Path, endpoint: Endpoint | None
-    ) -> None:
+    def __init__(self, agent: Agent, data_dir: Path, endpoint: Endpoint | None) -> None:
         self.data_dir = data_dir
         self.notes = agent.notes
         self._agent = agent
-        self._is_skill = is_skill
         self._endpoint = endpoint
         self._memories = Memories()
 
@@ -43,8 +41,7 @@ class AgentUnderTest:
     ) -> Run:
         """Handle one event. As on a host, the run is replayed after a person decides."""
         event = Event(uuid.uuid4().hex, source, type, text, payload, thread)
-        for lesson in lessons:
-            self._memories.add(lesson, "lesson", EVERYONE)
+        self._memories.teach(lessons)
         saved = {"state": self._memories.threads.get(thread)}
         memory = self._memories.routes(thread, saved)
         playing = Script(script, approvals, answers, http or {}, {**memory, **(door or {})})
@@ -70,12 +67,7 @@ class AgentUnderTest:
         if self._endpoint:
             self._endpoint.script = script
         try:
-            if not self._is_skill:
-                return self._agent.run(event, host)
-            with self._agent.skills.in_use():  # the least of agents that could use the skill
-                return loop.answer(
-                    f"Use your tools.{self._agent.skills.prompt}", event, host, host.tools
-                )
+            return self._agent.run(event, host)
         except BaseException:  # a framework may have wrapped the pause
             if not script.paused:
                 raise

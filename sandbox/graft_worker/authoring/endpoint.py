@@ -7,7 +7,8 @@ from typing import Any
 
 import pytest
 
-from graft_worker.authoring.script import Json, Script
+from graft_worker.authoring.record import Json
+from graft_worker.authoring.script import Script
 
 
 class Endpoint(ThreadingHTTPServer):

@@ -21,13 +21,13 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         return
     from graft_worker.authoring import evals
 
-    files = sorted((metafunc.config.rootpath / "evals").glob("*.toml"))
+    files = evals.files(metafunc.config.rootpath)
     try:
         cases = [(file.stem, case) for file in files for case in evals.read(file)]
     except ValueError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
     if not cases:
-        pytest.fail("there are no evals: add a [[case]] to a file evals/NAME.toml", pytrace=False)
+        pytest.fail(evals.NONE, pytrace=False)
     names = [f"{stem}: {case.name}" for stem, case in cases]
     metafunc.parametrize("graft_eval", [case for _, case in cases], ids=names)
 
@@ -42,9 +42,8 @@ def graft_agent(
     """This repo's agent or skill, with a scripted model, an empty data folder and no memories."""
     from graft_worker.authoring.agent import AgentUnderTest
 
-    is_skill, data_dir = _graft_plan.packages[0].is_skill, tmp_path_factory.mktemp("data")
     with _as_in_a_worker(_graft_plan, _graft_endpoint):
-        yield AgentUnderTest(_graft_loaded, is_skill, data_dir, _graft_endpoint)
+        yield AgentUnderTest(_graft_loaded, tmp_path_factory.mktemp("data"), _graft_endpoint)
 
 
 @pytest.fixture(scope="session")

@@ -2,11 +2,11 @@
 
 import re
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timezone
 from typing import Any
 
-from graft_worker.authoring.script import Json
+from graft_worker.authoring.record import Json
 from graft_worker.host import Event
 from graft_worker.memory import Recalled
 
@@ -29,6 +29,10 @@ class Memories:
             suspicion=None,
             created_at=datetime.now(timezone.utc).isoformat(),
         )
+
+    def teach(self, lessons: Iterable[str]) -> None:
+        for lesson in lessons:
+            self.add(lesson, "lesson", EVERYONE)
 
     def add_episode(self, event: Event, output: Any) -> None:
         text = f"Asked: {event.as_prompt()}\nAnswered: {output}"

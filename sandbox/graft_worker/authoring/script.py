@@ -5,38 +5,17 @@ import itertools
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 import pytest
 
-Json = dict[str, Any]
+from graft_worker.authoring.record import Json, Run, as_text
+
 Reply = str | Json | list[Json]  # words, one tool call, or several at once
 
 
 class Paused(BaseException):
     """Ends an attempt, as the host does when a run has to wait for a person."""
-
-
-@dataclass
-class ToolCall:
-    tool: str
-    arguments: Json
-    result: str | None = None  # as the model was shown it
-
-
-@dataclass
-class Run:
-    """What happened."""
-
-    status: str = "waiting"
-    output: Any = None
-    requests: list[Json] = field(default_factory=list)  # to the model
-    tool_calls: list[ToolCall] = field(default_factory=list)
-    asked: list[Json] = field(default_factory=list)  # of a person
-    sent: list[Json] = field(default_factory=list)  # by `host.http`
-    remembered: list[str] = field(default_factory=list)
-    emitted: str = ""
 
 
 class Script:
@@ -54,7 +33,6 @@ class Script:
         self._decisions = {"approve": iter(approvals), "question": iter(answers)}
         self._responses = http
         self._kept: Json = {}
-        self._calls: dict[str, ToolCall] = {}
         self._numbers = itertools.count(1)
         self._journal: dict[tuple[str, int], str] = {}
         self._seen: Counter[str] = Counter()
@@ -102,15 +80,10 @@ class Script:
             pytest.fail(f"nothing answers {line}: name it in http, with the body of its response")
         body = base64.b64decode(request["body"]).decode(errors="replace")
         self.run.sent.append({"to": line, "headers": dict(request["headers"]), "body": body})
-        answer = self._responses[line]
-        text = answer if isinstance(answer, str) else json.dumps(answer)
-        return {"status": 200, "headers": [], "body": text}
+        return {"status": 200, "headers": [], "body": as_text(self._responses[line])}
 
     def _chat(self, request: Json) -> Json:
-        self.run.requests.append(request)
-        for each in request["messages"]:
-            if call := self._calls.get(each.get("tool_call_id")):
-                call.result = each["content"]
+        self.run.note_request(request)
         reply = next(self._replies, None)
         if reply is None:
             replayed = " A replay must repeat its requests exactly." if self.run.asked else ""
@@ -124,6 +97,7 @@ class Script:
         else:
             calls = reply if isinstance(reply, list) else [reply]
             message["tool_calls"] = [self._call(each, request) for each in calls]
+        self.run.note_reply(message)
         ending = "stop" if isinstance(reply, str) else "tool_calls"
         return {
             "id": f"chatcmpl-{len(self.run.requests)}",
@@ -134,12 +108,9 @@ class Script:
         }
 
     def _call(self, scripted: Json, request: Json) -> Json:
-        call = ToolCall(scripted["tool"], scripted.get("arguments", {}))
+        tool = scripted["tool"]
         offered = [each["function"]["name"] for each in request.get("tools") or []]
-        if call.tool not in offered:
-            pytest.fail(f"the script calls {call.tool}, but the model was offered only {offered}")
-        id = f"call_{next(self._numbers)}"
-        self._calls[id] = call
-        self.run.tool_calls.append(call)
-        function = {"name": call.tool, "arguments": json.dumps(call.arguments)}
-        return {"id": id, "type": "function", "function": function}
+        if tool not in offered:
+            pytest.fail(f"the script calls {tool}, but the model was offered only {offered}")
+        function = {"name": tool, "arguments": json.dumps(scripted.get("arguments", {}))}
+        return {"id": f"call_{next(self._numbers)}", "type": "function", "function": function}

@@ -1,0 +1,1 @@
+"""Runs a repo's own evals, and keeps a commit that fails them from serving."""
