@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
 
 from grafthost.budgets.caps import Terms
 from grafthost.cluster.data import DataFolders
@@ -50,8 +51,12 @@ class Executor:
         agent: Agent,
         loaded: Loaded | None,
         delegate: Delegate,
+        stand_in: Callable[..., RunVisit] | None = None,
     ) -> tuple[Outcome, RunVisit]:
-        """Without a loaded agent, or with a workflow, the host conducts the run itself."""
+        """Without a loaded agent, or with a workflow, the host conducts the run itself.
+
+        An eval brings its own kind of visit, and a worker without the agent's data folder.
+        """
         build = loaded.build if loaded else None
         options = build.options if build else Options()
         earlier = (
@@ -60,7 +65,7 @@ class Executor:
             else []
         )
         real = await self._outside.credentials.real(agent)
-        visit = RunVisit(
+        visit = (stand_in or RunVisit)(
             ledger=self._ledger,
             models=self._models,
             outside=self._outside,
@@ -86,7 +91,9 @@ class Executor:
             on_emit=lambda text: self._live.emit(run.id, text),
         )
         seconds = min(self._limits.run_seconds, options.timeout or math.inf)
-        async with self._data.used(agent.id) as notes:
+        data: AbstractAsyncContextManager[list[str]]
+        data = nullcontext([]) if stand_in else self._data.used(agent.id)
+        async with data as notes:
             try:
                 if halted := not run.step and await _halted(visit):
                     outcome = halted

@@ -27,6 +27,8 @@ from grafthost.flow import Flow
 from grafthost.forges import Forges
 from grafthost.goals.conductor import Conductor
 from grafthost.goals.site import Means
+from grafthost.grading.gate import Gate
+from grafthost.grading.grader import Grader
 from grafthost.guards.panel import Panel
 from grafthost.health import Health
 from grafthost.hooks import Hooks
@@ -86,7 +88,6 @@ class Host:
         self.launcher = launcher = Launcher(settings, sandboxes, workspace.folder, cache)
         self.pool = Pool(builder, launcher, limits, home / "data")
         self.outside = outside = Outside(ledger, self.secrets)
-        self.health = Health(ledger, durable, builder, self.pool, forges, outside.credentials)
 
         # From an event to a result.
         guards = Panel(plugins.collect("graft_guards"))
@@ -95,6 +96,12 @@ class Host:
         self.live, self.under_way = Live(ledger), UnderWay(ledger, durable, self.slots)
         data = DataFolders(ledger, home / "data")
         executor = Executor(ledger, models, outside, self.live, data, settings)
+        examiner = Examiner(builder, launcher, limits)
+        self.grader = Grader(ledger, examiner, executor, outside.credentials)
+        self.gate = Gate(ledger, builder, self.grader, settings, serving)
+        self.health = Health(
+            ledger, durable, builder, self.pool, forges, outside.credentials, self.gate.admit
+        )
         self.flow = flow = Flow(
             ledger, durable, self.health, executor, self.live, signals, self.under_way, limits
         )
@@ -104,7 +111,7 @@ class Host:
         rules = plugins.collect("graft_repair_rules")
         self.critics = critics = plugins.collect("graft_critics")
         proposers = Proposers(settings, ledger, builder, launcher, models, rules)
-        examiner, replayer = Examiner(builder, launcher, limits), Replayer(ledger, models, outside)
+        replayer = Replayer(ledger, models, outside)
         court = Court(builder, examiner, replayer, critics, settings.repair.allowed_packages)
         workshop = Workshop(ledger, proposers, court, forges)
 
@@ -157,6 +164,7 @@ async def open_host(home: Path, settings: Settings, *, serving: bool) -> AsyncIt
             host.models,
             host.outside,
             host.forges,
+            host.gate,
             host.health,
             host.flow,
             host.durable,

@@ -37,6 +37,8 @@ _FOR_TEAMS: dict[str, Test] = {
     "approvals.tools": lambda new, bound: set(new) >= set(bound),
     "budget.loop_repeats": lambda new, bound: not bound or 0 < new <= bound,
     "budget.*": operator.le,
+    "evals.required": operator.ge,
+    "evals.wait_seconds": _anything,
     "guards.masking": _no_later_in("mask", "secrets", "observe", "off"),
     "guards.injection": _no_later_in("strict", "mark", "off"),
     "guards.retries": _anything,

@@ -12,7 +12,7 @@ from grafthost.ledger.database import Ledger, get
 from grafthost.ledger.durable import Durable
 from grafthost.ledger.tables import Agent, Delivery, Run
 from grafthost.repair import records
-from grafthost.repos.builds import Builder
+from grafthost.repos.builds import Build, Builder
 from grafthost.repos.failures import Broken
 from grafthost.repos.registered import last_good, source_of
 from grafthost.repos.sources import Release
@@ -85,17 +85,18 @@ class Steering:
         await self._flow.start([fork])
         return fork
 
-    async def _release_at(self, agent: Agent, ref: str) -> Release:
+    async def build_at(self, agent: Agent, ref: str) -> Build:
         source = source_of(agent)
         found = await self._builder.git.resolve(source.model_copy(update={"ref": ref}))
         proposals = await self._ledger.read(records.earlier, agent.id, agent.url)
         its = [approval for approval, patch, _ in proposals if patch.commit == found.commit]
         if its and all(approval.delivery != Delivery.DONE for approval in its):
             raise Refused(f"{found} is a patch that was not published: see {its[0].id}")
+        return await self._builder.assemble(source, [found.model_copy(update={"source": source})])
+
+    async def _release_at(self, agent: Agent, ref: str) -> Release:
         try:
-            build = await self._builder.assemble(
-                source, [found.model_copy(update={"source": source})]
-            )
+            build = await self.build_at(agent, ref)
             return (await self._health.load(agent, Release(pins=build.pins))).release
         except Broken as error:
             raise Unavailable(error.kind, str(error)) from None

@@ -23,6 +23,8 @@ from graft_worker.plugins import (
 )
 from graft_worker.tools import asking
 
+_FOR_A_SKILL = "Use your tools."  # the least of agents that could use one, for its tests and evals
+
 
 @dataclass(frozen=True)
 class Agent:
@@ -69,7 +71,7 @@ def load(plan: Plan) -> Agent:
     # Skills first, so that a broken one is blamed before an agent that imports it.
     loaded_skills = skills.load(plugins)
     skill_plugins = list(plugins.manager.get_plugins())  # a skill may be an agent too
-    has_agent = not (plan.packages[0].is_skill or plan.packages[0].manifest.get("workflow"))
+    has_agent = not plan.packages[0].is_skill
     if has_agent:
         _add_agent(plugins)
     graft_run = plugins.manager.subset_hook_caller("graft_run", skill_plugins)
@@ -77,7 +79,9 @@ def load(plan: Plan) -> Agent:
     if len(runners) > 1:
         names = " and ".join(runner.plugin_name for runner in runners)
         raise LoadError("hook", f"graft_run is implemented twice, by {names}; keep one")
-    instructions = _instructions(plan) if has_agent and not runners else None
+    instructions = None
+    if not (runners or plan.packages[0].manifest.get("workflow")):
+        instructions = _instructions(plan) if has_agent else _FOR_A_SKILL
     return Agent(graft_run, plugins, loaded_skills, instructions)
 
 

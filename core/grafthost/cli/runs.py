@@ -38,7 +38,7 @@ def run(
         "thread": thread,
     }
     with connect() as host:
-        if _is_repo(host, target):
+        if is_repo(host, target):
             started = uploads.try_repo(host, draft(target, ref, path, entry), event)
         elif ref or path or entry:
             raise GraftError(
@@ -141,7 +141,7 @@ def watch(host: Client, id: str, as_json: bool) -> NoReturn:
     raise Exit(EXIT_CODES.get(run["status"], 1))
 
 
-def _is_repo(host: Client, target: str) -> bool:
+def is_repo(host: Client, target: str) -> bool:
     """A bare word names a registered agent before it names a folder."""
     if "/" in target or os.sep in target or target.startswith((".", "~")) or is_url(target):
         return True

@@ -25,6 +25,12 @@ def check_repo(host: Client, repo: dict[str, Any]) -> Any:
     return host.post("checks", **repo)
 
 
+def evaluate_repo(host: Client, repo: dict[str, Any], terms: dict[str, Any]) -> Any:
+    if upload := _upload(repo):
+        return host.post("uploads", "evals", folder=upload, **terms)
+    return host.post("evals", repo=repo, **terms)
+
+
 def _upload(repo: dict[str, Any]) -> dict[str, Any] | None:
     if not remotes.current() or is_url(repo["url"]):
         return None

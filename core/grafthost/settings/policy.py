@@ -6,6 +6,7 @@ from grafthost.formats import Strict, validate
 from grafthost.settings.approvals import ApprovalPolicy
 from grafthost.settings.assistants import AssistantRules
 from grafthost.settings.budgets import Budget, RoutePolicy, SharedBudget
+from grafthost.settings.evals import EvalPolicy
 from grafthost.settings.git import GitCredentials
 from grafthost.settings.guards import GuardPolicy
 from grafthost.settings.memory import MemoryPolicy
@@ -16,6 +17,7 @@ class Policy(Strict):
     alerts: AlertPolicy = AlertPolicy()
     approvals: ApprovalPolicy = ApprovalPolicy()
     budget: Budget = Budget()
+    evals: EvalPolicy = EvalPolicy()
     guards: GuardPolicy = GuardPolicy()
     memory: MemoryPolicy = MemoryPolicy()
     routes: RoutePolicy = RoutePolicy()

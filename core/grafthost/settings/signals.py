@@ -16,6 +16,7 @@ ALERT_KINDS = {  # each with its headline, which follows the agent's name
     "broken": "does not load",
     "budget": "has used most of a budget",
     "credential": "had a credential rejected",
+    "evals": "dropped some of its evals",
     "fallback": "is served by an earlier commit",
     "model_fallback": "was served by another model",
     "parked": "has a parked event",

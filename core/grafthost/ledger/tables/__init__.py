@@ -5,6 +5,7 @@ from grafthost.ledger.tables.budgets import Account, Pause, Reservation
 from grafthost.ledger.tables.chat import Announcement
 from grafthost.ledger.tables.cluster import DataFile, Member
 from grafthost.ledger.tables.columns import DEFAULT_TEAM, now
+from grafthost.ledger.tables.evals import Verdict
 from grafthost.ledger.tables.fleet import Agent, Snapshot
 from grafthost.ledger.tables.hooks import Hook
 from grafthost.ledger.tables.inbox import Approval, ApprovalStatus, Delivery, Repair, RepairStatus
@@ -52,5 +53,6 @@ __all__ = [
     "Snapshot",
     "Thread",
     "Token",
+    "Verdict",
     "now",
 ]

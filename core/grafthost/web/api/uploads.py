@@ -31,7 +31,7 @@ class UploadedTrial(shapes.NewRun):
 
 @admins.post("/uploads/trials", status_code=202)
 async def try_upload(request: Request, new: UploadedTrial) -> shapes.Run:
-    host, pin = host_of(request), await _commit(request, new.folder)
+    host, pin = host_of(request), await commit(request, new.folder)
     guest = await host.fleet.guest(pin.source)
     # In the ledger, as another host may take the run.
     await host.ledger.write(agents.keep_for_runs, guest.id, await host.builder.git.packs(pin))
@@ -41,11 +41,11 @@ async def try_upload(request: Request, new: UploadedTrial) -> shapes.Run:
 
 @admins.post("/uploads/checks")
 async def check_upload(request: Request, upload: Upload) -> Checked:
-    pin = await _commit(request, upload)
+    pin = await commit(request, upload)
     return await host_of(request).fleet.check(pin.source, pin)
 
 
-async def _commit(request: Request, upload: Upload) -> Pin:
+async def commit(request: Request, upload: Upload) -> Pin:
     """Its URL leads nowhere. Were it a path, the code could name repos on the host's disk."""
     name = Source(url=upload.origin).short_name
     url = f"https://upload.invalid/{digest(caller_of(request).name, upload.origin)[:16]}/{name}"
