@@ -18,6 +18,7 @@ from tests.support.outside import Service
 
 GREETER = repos.agent("return host.ask(event.text)")
 HELLO = '[[case]]\nname = "hello"\ntext = "Hi"\nexpect.contains = ["hello"]\n'
+WORKFLOW = {"pyproject.toml": "", "workflow.toml": '[steps.a]\nkind = "approval"\nsummary = "Go?"'}
 BUSY = """
 mark = host.data_dir / "mark"
 seen = [mark.exists(), host.memory.load_thread(), [each["text"] for each in host.memory.search()]]
@@ -172,6 +173,7 @@ def test_a_judge_rules_on_a_skill(graft, provider):
         ({"evals/a.toml": HELLO + 'expect.status = "done"'}, "must be succeeded or waiting"),
         ({"evals/a.toml": HELLO + 'expect.judge = " "'}, "is empty"),
         ({"evals/a.toml": HELLO.encode("utf-16")}, "must be saved as UTF-8"),
+        ({"evals/a.toml": HELLO, **WORKFLOW}, "a workflow cannot be evaluated"),
         ({"evals/a.toml": HELLO * 1001}, "more evals than the limit of 1,000"),
     ],
 )

@@ -13,6 +13,8 @@ from grafthost.repos.conventions.base import inside
 from grafthost.triggers.events import Event
 
 MAX_CASES = 1_000
+# Its steps would be real runs, which may write outside.
+NO_WORKFLOWS = "a workflow cannot be evaluated; give evals to the agents that it calls instead"
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Case(evals.Eval):
 
 def of(build: Build) -> list[Case]:
     """Raises `GraftError` if there are none, or a file has a mistake."""
+    if build.workflow:
+        raise GraftError(NO_WORKFLOWS)
     root, cases = build.checkouts[0].place.folder, list[Case]()
     inside(root, "evals")
     try:

@@ -15,7 +15,7 @@ from grafthost.evidence.examiner import Examiner
 from grafthost.evidence.replays import never
 from grafthost.execution import Executor
 from grafthost.grading import findings, records
-from grafthost.grading.cases import Case
+from grafthost.grading.cases import NO_WORKFLOWS, Case
 from grafthost.grading.findings import Finding
 from grafthost.grading.reports import Report, Result
 from grafthost.grading.visits import EvalVisit, TapedVisit
@@ -52,7 +52,7 @@ class Grader:
         """With the agent's grants, policy and budget. `model` serves all its chat calls."""
         report = Report(commit=build.pins[0].commit, model=model, is_recorded=is_recorded)
         release = Release(pins=build.pins).model_dump(mode="json")
-        obstacle = None
+        obstacle = Finding("inconclusive", [NO_WORKFLOWS]) if build.workflow else None
         for case in cases:
             run = Run(
                 agent_id=agent.id,
