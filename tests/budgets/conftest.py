@@ -110,6 +110,7 @@ def settings(provider):
         "model_list": [
             *map(priced, ("balanced", "dear", "shaky")),
             provider.deployment("unpriced"),
+            provider.deployment("keyless", api_key="secret/MISSING"),
             provider.deployment("gemini", model="gemini/gemini-2.5-pro", num_retries=1),
             provider.deployment("sonnet", model="openai/gpt-4o")
             | {"model_info": {"max_output_tokens": 64_000}},

@@ -183,6 +183,13 @@ def test_a_cut_stream_keeps_its_reservation_and_a_refusal_costs_nothing(teams, p
     assert budget(agent)["spent"]["dollars"] - before == pytest.approx(0.1, abs=0.001)
 
 
+def test_a_call_that_is_never_attempted_holds_and_costs_nothing(teams):
+    agent = teams.agent("usual")
+    before = budget(agent)
+    assert "needs MISSING" in agent.run(payload={"options": {"model": "keyless"}})["error"]
+    assert budget(agent) == before
+
+
 def test_a_stream_that_opens_late_and_is_turned_down_costs_nothing(teams, provider):
     provider.play(Failure(429))
     run = teams.agent("usual").run(payload={"options": {"model": "gemini", "stream": True}})

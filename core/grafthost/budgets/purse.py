@@ -77,12 +77,14 @@ class Purse:
 
     async def catch_up(self) -> None:
         if self._due:
-            await self.write()
+            await asyncio.shield(self.write())
 
-    async def write(self, *changes: Change) -> None:
+    async def write(self, *changes: Change, in_passing: bool = False) -> None:
+        ledger = self.treasury.ledger
+        write = ledger.jot if in_passing else ledger.write
         due, self._due = [*changes, *self._due], []
         try:
-            await self.treasury.ledger.write(lambda session: [change(session) for change in due])
+            await write(lambda session: [change(session) for change in due])
         except OUTAGES:
             self._due += due[len(changes) :]
             raise

@@ -9,6 +9,7 @@ from typing import Any
 from sqlmodel import Session
 
 from grafthost.budgets import quotes, reservations
+from grafthost.budgets.advances import Advance
 from grafthost.budgets.amounts import Amount
 from grafthost.budgets.purse import Purse
 from grafthost.budgets.quotes import LIMIT_FIELDS, Tariff
@@ -54,6 +55,11 @@ class Meter:
         self._request = request
         self._clock = clock
         self._timekeeper: asyncio.Task[None] | None = None
+        self._advance: Advance | None = None
+
+    def expect(self, tariff: Json, options: Json) -> None:
+        quote = quotes.for_attempt(options | self._request, Tariff(**tariff))
+        self._advance = Advance(self._purse, quote)
 
     async def admit(self, attempt: Json) -> Json:
         request = self._request | attempt["options"]
@@ -61,7 +67,8 @@ class Meter:
         if self.attempts:
             self._rest()
             self._purse.defer(partial(self._settle, self.attempts[-1]))
-        ticket = await self._purse.reserve(quote)
+        ticket = await (self._advance.exchange if self._advance else self._purse.reserve)(quote)
+        self._advance = None
         tokens, stated = ticket.answer_tokens, [name for name in LIMIT_FIELDS if name in request]
         is_open = not tokens or tokens == quote.longest
         limits = {} if is_open else dict.fromkeys(stated or ["max_tokens"], tokens)
@@ -81,6 +88,10 @@ class Meter:
             self._timekeeper.cancel()
         for attempt in self.attempts:
             attempt.end()
+
+    async def give_back_unused(self) -> None:
+        if self._advance:
+            await self._advance.give_back()
 
     def usage(self) -> Usage:
         paid = [each.usage for each in self.attempts if each.usage is not FREE]

@@ -32,6 +32,9 @@ class ProviderError(Unavailable):
 
 
 class Gate(Protocol):
+    def expect(self, tariff: Json, options: Json) -> None:
+        """The first attempt will have these, unless the Router goes straight to a fallback."""
+
     async def admit(self, attempt: Json) -> Json:
         """The request's fields to change for this attempt. Raising ends the whole call."""
 
@@ -55,7 +58,10 @@ class Models:
         gate: Gate | None = None,
     ) -> Json:
         """The Router's reply: `response`, and where a model was called, `route` and `usage`."""
-        with self._connect().exchange() as (send, replies):
+        link = self._connect()
+        if gate and (terms := link.terms.get(request["model"])):
+            gate.expect(**terms)
+        with link.exchange() as (send, replies):
             send({"action": action, "request": request})
             while "response" not in (reply := await replies.get()) and "error" not in reply:
                 if "chunk" in reply:

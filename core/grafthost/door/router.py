@@ -32,7 +32,7 @@ async def serve() -> None:
         writer.write(json.dumps(reply).encode() + b"\n")
 
     setup = Setup(**json.loads(await reader.readline()))
-    send({"faults": list(dict.fromkeys(setup.faults.values())), "windows": setup.windows()})
+    send(setup.report())
     gc.freeze()  # or a full collection walks all of LiteLLM in the middle of some call
     gc.enable()
     calls: dict[int, tuple[asyncio.Task[None], Line]] = {}

@@ -22,7 +22,13 @@ async def complete(router: Any, request: Json, on_chunk: OnChunk) -> Json:
         async for chunk in origin:
             chunks.append(chunk)
             on_chunk(chunk.model_dump(mode="json", exclude_none=True))
-        response = litellm.stream_chunk_builder(chunks, messages=request["messages"])
+        # Given the call's record, it heeds `Thrift`. A long answer must not hold up other calls.
+        response = await asyncio.to_thread(
+            litellm.stream_chunk_builder,
+            chunks,
+            messages=request["messages"],
+            logging_obj=origin.logging_obj,
+        )
         # LiteLLM counts for itself where the provider does not, and says nothing.
         reported = any(getattr(chunk, "usage", None) for chunk in origin.chunks)
     if not reported:

@@ -74,8 +74,7 @@ class Gate(CustomLogger):
         own.has_fallen_back = bool(kwargs.get("fallback_depth"))
         attempt = {
             "model": kwargs["metadata"]["deployment_model_name"],
-            "tariff": tariff(kwargs["model_info"]["id"], kwargs["model"]),
-            "options": {name: kwargs[name] for name in _OPTIONS if kwargs.get(name) is not None},
+            **terms_of(kwargs["model_info"]["id"], kwargs),
             "references": kwargs["model_info"].get("graft_references", {}),
         }
         own.send({"attempt": attempt})
@@ -91,6 +90,12 @@ class Gate(CustomLogger):
     ) -> None:
         if call_type in _CALLS:
             line.get().note_failure(exception)
+
+
+def terms_of(id: str, parameters: Json) -> Json:
+    """What decides the most that an attempt at this deployment can use."""
+    options = {name: parameters[name] for name in _OPTIONS if parameters.get(name) is not None}
+    return {"tariff": tariff(id, parameters["model"]), "options": options}
 
 
 def _is_free(error: Exception) -> bool:

@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
+import pydantic_core
+
 Json = dict[str, Any]
 _QUIET = {
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",  # or importing downloads a price list
@@ -30,7 +32,8 @@ class Link:
     def __init__(self, setup: Json, on_fault: Callable[[str], None]) -> None:
         self.is_open = True
         self.has_started = asyncio.Event()
-        self.windows: dict[str, int] = {}
+        self.windows: dict[str, int | None] = {}
+        self.terms: dict[str, Json] = {}
         self._on_fault = on_fault
         self._ids = itertools.count()
         self._replies: dict[int, asyncio.Queue[Json]] = {}
@@ -96,13 +99,13 @@ class Link:
         if "id" not in reply:
             for fault in reply["faults"]:
                 self._on_fault(fault)
-            self.windows = reply["windows"]
+            self.windows, self.terms = reply["windows"], reply["terms"]
             self.has_started.set()
         elif replies := self._replies.get(reply["id"]):
             replies.put_nowait(reply)
 
     def _send(self, message: Json) -> None:
-        line = json.dumps(message).encode() + b"\n"
+        line = pydantic_core.to_json(message) + b"\n"
         if self._writer is None:
             self._early += line
         elif not self._writer.is_closing():

@@ -91,6 +91,7 @@ async def _metered(
             call.usage = meter.usage().model_dump()
             call.route["attempts"] = list(map(_account_of, meter.attempts))
             visit.purse.defer(partial(_conclude, visit, meter, dict(call.route)))
+        await meter.give_back_unused()
     ends = [choice["finish_reason"] for choice in reply["response"].get("choices", ())]
     if last.ticket.shortfall and "length" in ends:  # nobody wants half an answer
         raise Spent(last.ticket.shortfall)

@@ -198,5 +198,10 @@ class Visit:
             metrics.count_call(call, self.team, self.agent, is_held=is_held)
             # The answer need not wait for the disk: the visit's end does.
             if not (is_held or is_lost):
-                entry = insist(lambda: self.purse.write(partial(journal.record, call=call)))
-                self._entries.append(asyncio.ensure_future(entry))
+                self._entries.append(asyncio.create_task(self._journal(call)))
+
+    async def _journal(self, call: Call) -> None:
+        # An answer reaches the disk with whatever comes of it: a call, an effect or the run's end.
+        in_passing = call.kind == "model" and self.agent is not None
+        entry = partial(journal.record, call=call)
+        await insist(lambda: self.purse.write(entry, in_passing=in_passing))
