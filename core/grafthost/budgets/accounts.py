@@ -5,11 +5,11 @@ from datetime import timedelta
 from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, delete, inspect, select, update
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlmodel import Session, col
 
 from grafthost.budgets.amounts import NOTHING, Amount
 from grafthost.budgets.caps import Cap
+from grafthost.ledger.database import insert_unless_present
 from grafthost.ledger.runs import UNENDED
 from grafthost.ledger.tables import Run, now
 from grafthost.ledger.tables.budgets import Account
@@ -18,10 +18,6 @@ KEPT = timedelta(days=62)
 _UNOPENED = Account(id="", keep_until=now())
 _SELDOM_READ = ("passed_on", "keep_until")
 # Built once, as building a statement costs more than running it.
-_OPEN = {
-    "sqlite": sqlite.insert(Account).on_conflict_do_nothing(),
-    "postgresql": postgresql.insert(Account).on_conflict_do_nothing(),
-}
 _READ = (
     select(*(each for each in inspect(Account).columns if each.name not in _SELDOM_READ))
     .where(col(Account.id).in_(bindparam("ids", expanding=True)))
@@ -60,7 +56,8 @@ def read(session: Session, caps: Sequence[Cap]) -> list[Balance]:
 def open_missing(session: Session, ids: Iterable[str]) -> None:
     connection = session.connection()
     new = {"spent": {}, "held": {}, "granted": {}, "passed_on": [], "keep_until": now() + KEPT}
-    connection.execute(_OPEN[connection.dialect.name], [new | {"id": id} for id in sorted(ids)])
+    opening = insert_unless_present(connection.dialect.name, Account)
+    connection.execute(opening, [new | {"id": id} for id in sorted(ids)])
 
 
 def lock(session: Session, ids: Sequence[str]) -> Sequence[Any]:

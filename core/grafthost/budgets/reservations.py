@@ -3,6 +3,7 @@
 Time is reserved a slice at a time, so a reservation's seconds are also its lease.
 """
 
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -61,10 +62,11 @@ def reserve(session: Session, caps: Sequence[Cap], quote: Quote, *, timed: bool 
     if amount.beyond(free):
         raise Busy(next(each.cap.account for each in balances if amount.beyond(each.free)))
     accounts.move(session, rows, held=amount)
-    row = Reservation(accounts=ids, amount=amount._asdict(), expires_at=_after(amount.seconds))
-    session.connection().execute(_ADD, row.model_dump())
+    id, expires_at = f"res_{secrets.token_hex(12)}", _after(amount.seconds)
+    row = {"id": id, "accounts": ids, "amount": amount._asdict(), "expires_at": expires_at}
+    session.connection().execute(_ADD, row)
     shortfall = shortfalls.find(balances, left, quote.cost(quote.wanted))
-    return Ticket(row.id, caps, amount, tokens, shortfall)
+    return Ticket(id, caps, amount, tokens, shortfall)
 
 
 def extend(session: Session, ticket: Ticket) -> Amount | None:

@@ -57,7 +57,9 @@ class Masker:
                 self._taken.update(() if is_verbatim else _LOOKALIKE.findall(text))
             return text
 
-        texts.rewrite(value, read)
+        copy = texts.rewrite(value, read)
+        if not any(found.values()):
+            return copy
         for (text, _), spans in found.items():
             self._name_all(text, spans)
         return texts.rewrite(value, lambda text, field: self._swap(text, field, found[text, field]))

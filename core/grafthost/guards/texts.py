@@ -1,10 +1,12 @@
 """Where the text is in a request, an answer or anything else made of JSON."""
 
+import hashlib
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from grafthost.folders import digest
+import pydantic_core
+
 from grafthost.guards.base import Json
 
 STRANGERS = ("user", "tool")  # the roles in which their words reach a model
@@ -60,7 +62,11 @@ def digests(request: Json) -> list[Json]:
     fields = ("tools", "response_format", "input")
     parts: list[tuple[str, Any]] = [(name, request[name]) for name in fields if name in request]
     parts += [(message["role"], message) for message in request.get("messages", ())]
-    return [{"part": name, "digest": digest(part)[:16]} for name, part in parts]
+    return [{"part": name, "digest": _digest(part)} for name, part in parts]
+
+
+def _digest(part: Any) -> str:
+    return hashlib.sha256(pydantic_core.to_json(part)).hexdigest()[:16]
 
 
 def _own_calls(message: Json) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The door's model APIs on the host's own port, for programs that Graft does not run."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
@@ -24,6 +25,9 @@ from grafthost.web.api.common import Limit, overseers, team_of
 from grafthost.web.protocols import agent_models, calling
 from grafthost.web.shapes import Page
 
+# For the answer, which would otherwise take turns at the interpreter with its journal's write.
+HEAD_START_SECONDS = 0.005
+
 
 @dataclass(eq=False, kw_only=True)
 class CallerVisit(Visit):
@@ -43,6 +47,10 @@ class CallerVisit(Visit):
             return await super()._perform(call, signed)
         finally:
             self.on_call(call)
+
+    async def _journal(self, call: Call) -> None:
+        await asyncio.sleep(HEAD_START_SECONDS)
+        await super()._journal(call)
 
 
 def attach(app: FastAPI) -> None:
