@@ -27,7 +27,8 @@ IMPORTS = {
     COMMAND: (
         *(COMMAND, "grafthost.web.server", "dbos", "docker", "alembic.command"),
         *("sqlalchemy.dialects.sqlite", "sqlalchemy.dialects.postgresql.psycopg", "psycopg"),
-        *("httpcore", "anyio._backends._asyncio"),
+        *("httpx", "httpcore", "anyio._backends._asyncio", "rich.console", "rich.table"),
+        *("grafthost.cli.checkouts", "grafthost.cli.goal_files"),
     ),
     ROUTER: (
         *("grafthost.door.router_setup", "litellm.router", "litellm.router_rust.core"),

@@ -88,6 +88,15 @@ class Durable:
     async def owns(self, work: Work) -> bool:
         return all(each.executor_id == self.executor for each in await self._known([work]))
 
+    async def is_elsewhere(self, work: Work) -> bool:
+        """What was just taken over is not: it waits in DBOS's own queue, which all hear."""
+        return any(
+            each.queue_name == QUEUE
+            if each.status == "ENQUEUED"
+            else each.status == "PENDING" and each.executor_id != self.executor
+            for each in await self._known([work])
+        )
+
     async def resume(self, agent_id: str | None = None) -> None:
         """Start whatever is due but has no workflow on a host that lives."""
         dbos = await self.launch()

@@ -47,7 +47,7 @@ async def resume_run(request: Request, id: str) -> shapes.Run:
     host, run = host_of(request), await owned(request, tables.Run, id)
     await host.membership.adopt_neighbours()
     await host.durable.resume(run.agent_id)
-    is_elsewhere = run.status in runs.ACTIVE and not await host.durable.owns(Work.of(run))
+    is_elsewhere = run.status in runs.ACTIVE and await host.durable.is_elsewhere(Work.of(run))
     if is_elsewhere and not host.durable.is_serving:
         raise Conflict(f"another process has {id}. If that was `graft serve`, start it again")
     return shapes.Run.of(run)
