@@ -15,7 +15,6 @@ from grafthost.ledger.database import Ledger, add_unless_present, get
 from grafthost.ledger.durable import Durable, Timer
 from grafthost.ledger.tables import Agent, now
 from grafthost.ledger.tables.hooks import ScheduleMark
-from grafthost.needs import Needs
 from grafthost.repos.options import Schedule
 from grafthost.triggers import cron
 from grafthost.triggers.events import Event
@@ -34,11 +33,7 @@ class Schedules:
     async def synchronise(self) -> None:
         """DBOS would fire every missed time or none, so the one that is owed is fired here."""
         marks = await self._ledger.read(_marks)
-        wanted = {
-            name: each
-            for agent in await self._ledger.read(agents.listed)
-            for name, each in _of(agent).items()
-        }
+        wanted = await self._ledger.read(_wanted)
         if marks.keys() != wanted.keys():
             await self._ledger.write(_keep_marks, wanted.keys(), marks.keys())
         await self._durable.keep_timers(
@@ -72,7 +67,7 @@ def id_of(schedule: Schedule) -> str:
 
 
 def of_manifest(agent: Agent) -> list[Schedule]:
-    return Needs.model_validate(agent.needs).schedules
+    return list(map(Schedule.model_validate, agent.needs.get("schedules", ())))
 
 
 def of_operator(agent: Agent) -> list[Schedule]:
@@ -107,8 +102,12 @@ def _of(agent: Agent) -> dict[str, Schedule]:
     return {f"{agent.id}/{id_of(each)}": each for each in schedules}
 
 
+def _wanted(session: Session) -> dict[str, Schedule]:
+    return {name: each for agent in agents.listed(session) for name, each in _of(agent).items()}
+
+
 def _marks(session: Session) -> dict[str, datetime]:
-    return {each.name: each.settled_until for each in session.exec(select(ScheduleMark))}
+    return dict(session.exec(select(ScheduleMark.name, ScheduleMark.settled_until)).all())
 
 
 def _keep_marks(session: Session, wanted: Set[str], held: Set[str]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from itertools import takewhile
 from zoneinfo import ZoneInfo
 
@@ -33,7 +34,7 @@ def is_repeat(schedule: Schedule, time: datetime) -> bool:
 
 def latest(schedule: Schedule, after: datetime, until: datetime) -> datetime | None:
     """It looks back further and further, so a year of downtime is no dearer than an hour."""
-    if next(times_after(schedule, after), until + timedelta(1)) > until:
+    if (first := _first_after(schedule, after)) is None or first > until:
         return None
     span = timedelta(seconds=2)
     while True:
@@ -41,3 +42,8 @@ def latest(schedule: Schedule, after: datetime, until: datetime) -> datetime | N
         if found := [*takewhile(lambda time: time <= until, times_after(schedule, since))]:
             return found[-1]
         span *= 4
+
+
+@lru_cache(maxsize=10_000)  # each sweep asks of every schedule, and the answer lasts until it fires
+def _first_after(schedule: Schedule, start: datetime) -> datetime | None:
+    return next(times_after(schedule, start), None)
