@@ -1,5 +1,6 @@
 """Every command is a client of the REST API: of a host elsewhere, here, or of its own."""
 
+import gc
 import json
 import os
 import sys
@@ -57,11 +58,27 @@ def require_linux() -> None:
         )
 
 
+def is_served() -> bool:
+    """Whether a host goes on working once this command has ended."""
+    return bool(remotes.current() or running_host(paths.home()))
+
+
+@contextmanager
+def sparing_the_collector() -> Iterator[None]:
+    """For the host's imports. They make no garbage, and to look for it adds half to their time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _find_host(home: Path) -> AbstractContextManager[tuple[str, str]]:
     if address := running_host(home):
         return nullcontext(address)
-    from grafthost.web.server import in_a_thread  # a second's worth of imports
-
+    with sparing_the_collector():
+        from grafthost.web.server import in_a_thread
     return in_a_thread(home)
 
 

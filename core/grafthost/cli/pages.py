@@ -2,10 +2,9 @@
 
 from typer import Typer
 
-from grafthost import paths
-from grafthost.cli import remotes, views
+from grafthost.cli import views
 from grafthost.cli.arguments import AsJson
-from grafthost.cli.client import Client, connect, running_host
+from grafthost.cli.client import Client, connect, is_served
 from grafthost.client import Rejected
 from grafthost.errors import GraftError
 
@@ -15,7 +14,7 @@ app = Typer()
 @app.command()
 def web(as_json: AsJson = False) -> None:
     """Print a link that signs a browser in as you. It works once, within 15 minutes."""
-    if not (remotes.current() or running_host(paths.home())):
+    if not is_served():
         raise GraftError("no host is serving here; start one with `graft serve`")
     with connect() as host:
         link = new_link(host)
