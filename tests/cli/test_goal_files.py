@@ -60,7 +60,7 @@ def test_one_file_without_a_check_makes_them_all_documents(here, capsys):
         (TASK.replace("\n---", ""), "must end with a line of ---"),
         (TASK.replace("Add a sum.", ""), "must say what to do"),
         (TASK.replace("pytest test_sum.py", ""), "`check` is empty"),
-        (TASK.replace("pytest", "x" * 20_000), "over 16,000 characters"),
+        (TASK.replace("pytest", "x" * 70_000), "over 64,000 characters"),
     ],
     ids=lambda value: value[:20],
 )
@@ -97,9 +97,9 @@ def test_a_sentence_may_name_a_file(here, typed):
 
 
 @settings(max_examples=40)
-@given(WORDS, WORDS, WORDS, st.booleans())
-def test_what_is_written_is_read_back(text, check, reason, changes_tests):
-    first = {"name": "first", "text": text, "reason": reason, "check": check, "needs": []}
+@given(st.sampled_from(["sum", "design"]), WORDS, WORDS, WORDS, st.booleans())
+def test_what_is_written_is_read_back(name, text, check, reason, changes_tests):
+    first = {"name": name, "text": text, "reason": reason, "check": check, "needs": []}
     tasks = [first | {"changes_tests": changes_tests}]
     with tempfile.TemporaryDirectory() as folder:
         goal_files.write(Path(folder), reason, text, check, tasks)

@@ -28,9 +28,7 @@ def ask(host: Client, request: Approval) -> bool:
 def decide(host: Client, request: Approval, verdict: str, comment: str = "") -> bool:
     """Like `ask`, with the answer known. Someone else may have been quicker."""
     try:
-        decided = host.post(
-            "approvals", request["id"], verdict, digest=request["digest"], comment=comment or None
-        )
+        decided: views.Json = dict(getattr(host, verdict)(request, comment or None))
     except Rejected as error:
         views.say(error, "yellow", to=views.err)
         return bool(host.get("approvals", request["id"])["status"] != "pending")

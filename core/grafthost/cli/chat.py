@@ -11,11 +11,11 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 from grafthost.chat.answer_text import answer_text
-from grafthost.cli import asking, views
+from grafthost.cli import asking, goals, views
 from grafthost.cli.arguments import AsJson
 from grafthost.cli.client import connect
 from grafthost.cli.runs import EXIT_CODES
-from grafthost.client import Client, Rejected, Run, Thread
+from grafthost.client import Approval, Client, Rejected, Run, Thread
 from grafthost.errors import GraftError, NotFound
 
 RECALLED_TURNS, LISTED_THREADS = 20, 50
@@ -24,6 +24,8 @@ HELP = """\
 /new [AGENT]  start another thread
 /threads      list your threads
 /resume ID    go back to one
+/plan GOAL    plan a change to the repo, and stop at the plan
+/run [GOAL]   accept that plan, or plan a goal and ask
 /quit         leave, as Ctrl-D does
 Ctrl-C aborts a run. End a line with \\ to go on in the next. Type // for a leading /."""
 app = Typer()
@@ -35,13 +37,14 @@ def chat(
     resume: Annotated[bool, Option("--resume", help="Go on with your latest thread.")] = False,
     thread: Annotated[str | None, Option(metavar="ID", help="Go on with this thread.")] = None,
     list_only: Annotated[bool, Option("--list", help="List your threads.")] = False,
+    repo: goals.Repo = None,
     as_json: AsJson = False,
 ) -> None:
     """Talk to an agent, and answer its questions and requests as they come."""
     if as_json and not list_only:
         raise GraftError("--json goes only with --list; for one run, use `graft run --json`")
     with connect() as host:
-        talk = Talk(host, f"chat/{host.get('me')['name']}/")
+        talk = Talk(host, f"chat/{host.get('me')['name']}/", repo)
         if list_only:
             threads = talk.threads(agent)
             return views.as_json({"items": threads}) if as_json else talk.show(threads)
@@ -56,6 +59,8 @@ def chat(
 class Talk:
     host: Client
     prefix: str  # of the names of this person's threads
+    repo: str | None  # that goals are for
+    plan: Approval | None = None  # the one that `/plan` showed
     agent: str | None = None
     thread: str = ""
     exit_code: int = 0  # of the latest message, for a script
@@ -66,7 +71,7 @@ class Talk:
                 if (line := asking.read(f"{self.agent or 'graft'}> ")) == "/quit":
                     return
                 if line.startswith("/") and not line.startswith("//"):
-                    self.obey(*line.split()[:2])
+                    self.obey(*line.split(maxsplit=1))
                 elif line:
                     self.send(line.removeprefix("/"))
             except EOFError:
@@ -79,15 +84,43 @@ class Talk:
                 self.exit_code = 1
                 views.say(error, "red", to=views.err)
 
-    def obey(self, command: str, name: str | None = None) -> None:
+    def obey(self, command: str, rest: str | None = None) -> None:
         if command == "/new":
-            self.begin(name or self.agent)
+            self.begin(rest or self.agent)
         elif command == "/threads":
             self.show(self.threads(None))
         elif command == "/resume":
-            self.resume(name, None)
+            self.resume(rest, None)
+        elif command == "/plan":
+            self.draft(rest or "")
+        elif command == "/run":
+            self.carry_out(rest)
         else:
             _note(HELP if command == "/help" else f"There is no {command}.\n{HELP}")
+
+    def draft(self, goal: str) -> None:
+        self.plan = None
+        id = self.host.start_goal(**goals.prepare(goal, self.repo))["id"]
+        self.exit_code = goals.follow(self.host, id, yes=False, as_json=False, interactive=False)
+        self.plan = next(
+            (each for each in self.host.pending(run=id) if each["kind"] == "plan"), None
+        )
+        if self.plan:
+            _note("/run accepts this plan.")
+
+    def carry_out(self, goal: str | None) -> None:
+        if goal:
+            id = self.host.start_goal(**goals.prepare(goal, self.repo))["id"]
+        elif self.plan and self.plan["run"]:
+            id = self.plan["run"]
+            if goals.is_undisputed_plan(self.plan):  # or it is shown again, and asked about
+                asking.decide(self.host, self.plan, "approve")
+        else:
+            raise GraftError("there is no plan yet; type /plan GOAL, or /run GOAL")
+        self.plan, is_attended = None, sys.stdin.isatty()
+        self.exit_code = goals.follow(
+            self.host, id, yes=False, as_json=False, interactive=is_attended
+        )
 
     def begin(self, agent: str | None) -> None:
         if agent:

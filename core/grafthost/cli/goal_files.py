@@ -9,34 +9,20 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
-from pydantic import field_validator
 
 from grafthost.cli import views
 from grafthost.errors import GraftError, NotFound
-from grafthost.formats import Strict, read_text, validate
+from grafthost.formats import read_text, validate
+from grafthost.goals.shapes import MAX_TASKS, Task
 
 DESIGN = "design.md"
 NEVER_TASKS = (DESIGN, "README.md")
 SUFFIXES = (".md", ".markdown")
-MAX_FILES, MAX_FRONT_MATTER = 200, 16_000
+MAX_FRONT_MATTER = 64_000
 _OPENING = re.compile(r"\s*---+[ \t]*\n")
 _CLOSING = re.compile(r"^---+[ \t]*$", re.MULTILINE)
 # YAML would drop the `!` of `! grep x`, stop at a ` #`, and refuse a `: `.
 _UNQUOTED = re.compile(r"^(check|reason|goal)[ \t]*:[ \t]+(?=[^\s\"'|>])", re.MULTILINE | re.I)
-
-
-class Terms(Strict):
-    """A task's front matter."""
-
-    check: str
-    needs: list[str] = []
-    reason: str = ""
-    changes_tests: bool = False
-
-    @field_validator("needs", mode="before")
-    @classmethod
-    def _split(cls, given: Any) -> Any:
-        return re.findall(r"[^,\s][^,]*", given) if isinstance(given, str) else given
 
 
 class Page(NamedTuple):
@@ -61,23 +47,21 @@ def read(goal: str) -> views.Json:
 
 def write(folder: Path, goal: str, design: str, check: str | None, tasks: list[views.Json]) -> None:
     """In the form that `read` takes."""
-
-    def stem(name: str) -> str:
-        return f"{name}-task" if f"{name}.md" in NEVER_TASKS else name
-
     folder.mkdir(parents=True, exist_ok=True)
     _write_page(folder / DESIGN, {"goal": goal, "check": check}, design)
     for task in tasks:
-        front = {key: task[key] for key in Terms.model_fields}
-        front["needs"] = list(map(stem, task["needs"]))
-        _write_page(folder / f"{Path(stem(task['name'])).name}.md", front, task["text"])
+        front = dict(task)
+        name, text = _name(front.pop("name")), front.pop("text")
+        if f"{name}.md" in map(str.lower, NEVER_TASKS):
+            front, name = {"name": name, **front}, f"{name}.task"
+        _write_page(folder / f"{name}.md", front, text)
 
 
 def _of_design(page: Page) -> views.Json:
     heading = re.search(r"^#+[ \t]+(\S.*)", page.body, re.MULTILINE)
     goal, check = page.front.get("goal"), page.front.get("check") or None
     if not (goal or page.body):
-        raise GraftError(f"{page.file} is empty")
+        raise GraftError(f"{page.file} has nothing below its front matter")
     if not all(isinstance(each, str | None) for each in (goal, check)):
         raise GraftError(f"{page.file}: `goal` and `check` must each be one text")
     return {
@@ -93,8 +77,10 @@ def _of_folder(folder: Path) -> views.Json:
         for each in folder.iterdir()
         if each.suffix.lower() in SUFFIXES and not each.name.startswith(".") and not each.is_dir()
     )
-    if not 0 < len(files) <= MAX_FILES:
-        raise GraftError(f"{folder} must hold 1 to {MAX_FILES} Markdown files, not {len(files)}")
+    if not files:
+        raise GraftError(f"{folder} holds no Markdown file; to name the repo, use --repo")
+    if sum(each.name not in NEVER_TASKS for each in files) > MAX_TASKS:
+        raise GraftError(f"{folder} holds more than the limit of {MAX_TASKS} task files")
     pages = {file.name: _page(file) for file in files}
     about = [_of_design(pages.pop(name)) for name in NEVER_TASKS if name in pages]
     goal = about[0] if about else {"text": f"Carry out the tasks in {folder.resolve().name}"}
@@ -115,13 +101,18 @@ def _is_task(page: Page) -> bool:
 
 
 def _task(page: Page) -> views.Json:
-    terms = validate(Terms, page.front, str(page.file))
-    if not terms.check:
+    front, name = page.front, _name(str(page.front.get("name") or page.file.name))
+    if front.get("check") == "":
         raise GraftError(f"{page.file}: its `check` is empty, and only a check can prove a task")
-    if not page.body:
-        raise GraftError(f"{page.file} must say what to do, below its front matter")
-    named = {"name": _name(page.file.name), "needs": list(map(_name, terms.needs))}
-    return terms.model_dump() | named | {"text": page.body}
+    if not page.body or "text" in front:
+        raise GraftError(f"{page.file} must say what to do below its front matter, and only there")
+    if not name.isascii():
+        raise GraftError(f"{page.file}: give it a `name` of letters a to z, digits and dashes")
+    if isinstance(needs := front.get("needs", []), str):
+        needs = re.findall(r"[^,\s][^,]*", needs)
+    given = front | {"name": name, "text": page.body, "needs": needs}
+    task = validate(Task, given, str(page.file))
+    return task.model_dump() | {"needs": list(map(_name, task.needs))}
 
 
 def _name(file_name: str) -> str:
@@ -139,13 +130,15 @@ def _document(page: Page) -> dict[str, str]:
 
 
 def _page(file: Path) -> Page:
-    text = read_text(file).strip()
+    if not (text := read_text(file).strip()):
+        raise GraftError(f"{file} is empty")
     opening = _OPENING.match(text)
     if not (opening and (closing := _CLOSING.search(text, opening.end()))):
         if opening and re.search(r"^check:", text, re.MULTILINE):
             raise GraftError(f"{file}: its front matter must end with a line of ---")
         return Page(file, {}, text, text)
-    front = _front_matter(file, text[opening.end() : closing.start()])
+    written = text[opening.end() : closing.start()].replace("\N{NO-BREAK SPACE}", " ")
+    front = _front_matter(file, written)
     return Page(file, front, text[closing.end() :].strip() if front else text, text)
 
 
@@ -159,7 +152,7 @@ def _front_matter(file: Path, written: str) -> dict[str, Any]:
         # The base loader makes only strings, so `check: true` is a command.
         fields = yaml.load(_UNQUOTED.sub(r"\1: >-\n  ", written), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
-        problem = getattr(error, "problem", None) or "it cannot be read"
+        problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
         raise GraftError(f"{file}: its front matter is not valid YAML: {problem}") from None
     if not isinstance(fields, dict):
         if re.search(r"^\s*check", written, re.MULTILINE | re.I):

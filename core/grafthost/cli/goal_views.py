@@ -52,6 +52,7 @@ def commands_for(request: Approval) -> list[str]:
     id = request["id"]
     if request["kind"] == "question":
         return [f"graft approve {id} --comment ANSWER"]
-    if request["kind"] == "plan":
-        return [f"graft approve {id}", f"graft revise {id} --comment HOW", f"graft reject {id}"]
-    return [f"graft review {id}"]
+    if request["kind"] != "plan":
+        return [f"graft review {id}"]
+    approve = [] if request.get("faults") else [f"graft approve {id}"]
+    return [*approve, f"graft revise {id} --comment HOW", f"graft reject {id}"]

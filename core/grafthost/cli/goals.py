@@ -23,7 +23,7 @@ Repo = Annotated[
 Check = Annotated[str | None, Option(metavar="COMMAND", help="What the whole change must pass.")]
 Yes = Annotated[bool, Option("--yes", help="Accept the plan, though never the result.")]
 Budget = Annotated[float | None, Option(metavar="DOLLARS", help="The most that it may spend.")]
-Model = Annotated[str | None, Option(metavar="NAME", help="One model for every role.")]
+Model = Annotated[str | None, Option(metavar="NAME", help="The model that does the tasks.")]
 Worker = Annotated[
     str | None, Option(metavar="NAME", help="The agent or coding agent that does the tasks.")
 ]
@@ -96,8 +96,7 @@ def follow(
     onlooker = Onlooker(host, run_id, is_quiet=as_json)
     while True:
         progress = onlooker.until_settled()
-        waiting = [host.get("approvals", id) for id in progress["awaits"]]
-        requests = [each for each in waiting if each["kind"] != "patch"]
+        requests = [host.get("approvals", id) for id in progress["awaits"]]
         if not any(_attend(host, each, yes, as_json, interactive) for each in requests):
             break
     _report(host, progress, requests, as_json, out)
@@ -106,8 +105,7 @@ def follow(
 
 def is_undisputed_plan(request: Approval) -> bool:
     """Only such a plan is ever accepted unread."""
-    fields: views.Json = dict(request)
-    return fields["kind"] == "plan" and not (fields["objections"] or fields["suspicion"])
+    return request["kind"] == "plan" and not (request.get("objections") or request.get("suspicion"))
 
 
 def _take_up(host: Client, id: str) -> str:
@@ -145,7 +143,8 @@ def _report(
         next = [f"graft review {patch['id']}"]
     elif outcome in ("designed", "planned"):
         goal_views.drafts(output)
-        next = [_carry_on(out, run) if is_written else f"graft do --resume {id} --out DIR"]
+        next = [] if is_written else [f"graft do --resume {id} --out DIR"]
+        next.append(_carry_on(str(out if is_written else "DIR"), run))
     elif progress["status"] in ENDED:
         next = [f"graft inspect {id}"]
     else:
@@ -163,11 +162,22 @@ def _write(out: Path, run: views.Json, requests: list[Approval]) -> bool:
     if not (drafted["design"] or drafted.get("tasks")):
         views.say(f"There is no design or plan yet to write to {out}.", "yellow", to=views.err)
         return False
-    design, check, tasks = (drafted.get(key) for key in ("design", "check", "tasks"))
-    goal_files.write(out, run["event"]["text"], design or "", check, tasks or [])
+    given = [each["text"] for each in run["event"]["payload"]["documents"]]
+    design = "\n\n".join([*given, drafted["design"]])
+    check, tasks = run["event"]["payload"]["check"], drafted.get("tasks", [])
+    goal_files.write(out, run["event"]["text"], design, check, tasks)
     views.say(f"Wrote {out}. Edit its files as you like.", to=views.err)
     return True
 
 
-def _carry_on(out: Path | None, run: views.Json) -> str:
-    return shlex.join(["graft", "do", str(out)])
+def _carry_on(folder: str, run: views.Json) -> str:
+    """The command that does the goal in that folder, on the terms of this run."""
+    source, asked = run["release"]["pins"][0]["source"], run["event"]["payload"]
+    options = {
+        "repo": source["url"],
+        "path": source["path"],
+        "budget": asked["dollars"],
+        **{name: asked[name] for name in ("ref", "model", "worker")},
+    }
+    words = [word for name, value in options.items() if value for word in (f"--{name}", str(value))]
+    return shlex.join(["graft", "do", folder, *words])

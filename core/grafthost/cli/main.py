@@ -18,6 +18,7 @@ from grafthost.cli import (
     chat,
     doctor,
     evals,
+    goals,
     grants,
     hooks,
     login,
@@ -33,7 +34,7 @@ from grafthost.cli import (
     tokens,
     views,
 )
-from grafthost.cli.client import require_linux
+from grafthost.cli.client import require_linux, sparing_the_collector
 from grafthost.errors import GraftError, exit_code
 
 app = Typer(
@@ -72,14 +73,15 @@ def serve(
 ) -> None:
     """Run the host."""
     require_linux()
-    from grafthost.web import server
-
+    with sparing_the_collector():
+        from grafthost.web import server
     server.serve(paths.home(), host, port, pages.announce)
 
 
 for commands in (
     agents.app,
     runs.app,
+    goals.app,
     chat.app,
     signals.app,
     steering.app,

@@ -46,8 +46,7 @@ class Onlooker:
             with suppress(Rejected):  # it has just ended
                 self._host.abort(self._id)
             raise
-        finally:
-            self._end_line()
+        self._end_line()
         return progress
 
     def _tell(self, text: str) -> None:

@@ -58,7 +58,7 @@ def _plan(plan: Json) -> None:
         ),
         worker=plan["worker"],
         objections="\n".join(plan["objections"]),
-        marked=plan["suspicion"],
+        marked=plan.get("suspicion"),
         **_standing(plan),
     )
 

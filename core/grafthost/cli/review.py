@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option, Typer
 
-from grafthost.cli import proposals, seen_events, views
+from grafthost.cli import goals, proposals, seen_events, views
 from grafthost.cli.arguments import AsJson, Comment
-from grafthost.cli.client import connect
+from grafthost.cli.client import Client, connect, is_served
 from grafthost.cli.runs import watch
 from grafthost.errors import GraftError
 
@@ -17,6 +17,7 @@ Digests = Annotated[
     list[str] | None, Option("--digest", help="Refuse unless it has this digest. One for each id.")
 ]
 Ids = Annotated[list[str], Argument(metavar="ID...")]
+_REVISED = "Sent back. A new attempt has started."
 app = Typer()
 
 
@@ -75,7 +76,7 @@ def approve(
     digests: Digests = None,
     as_json: AsJson = False,
 ) -> None:
-    """Approve patches, writes or requests. To answer a question, use --comment."""
+    """Approve plans, patches, writes or requests. To answer a question, use --comment."""
     if parked != "all" and len(ids) > 1:
         raise GraftError(f"--parked {parked} goes with one patch at a time")
     dropping = {} if parked == "all" else {"parked": parked, "events": seen_events.recall(ids[0])}
@@ -86,7 +87,7 @@ def approve(
 def reject(
     ids: Ids, comment: Comment = None, digests: Digests = None, as_json: AsJson = False
 ) -> None:
-    """Reject patches, writes or requests."""
+    """Reject plans, patches, writes or requests."""
     _decide("reject", ids, digests, as_json, comment=comment)
 
 
@@ -114,9 +115,8 @@ def revise(
     digest: Digest = None,
     as_json: AsJson = False,
 ) -> None:
-    """Reject a patch, and have its repair try again."""
+    """Send a plan or a patch back, to be made again."""
     _decide("revise", [id], [digest] if digest else None, as_json, comment=comment)
-    views.say("A new attempt has started.", to=views.err)
 
 
 @app.command()
@@ -148,6 +148,10 @@ def retry(
         raise GraftError(f"{id!r} is not the id of a run, a repair or an approval")
     with connect() as host:
         retried = host.post(kind, id, "retry", repeat_writes=repeat_writes)
+        if kind == "runs" and retried["event"]["source"] == "goal":
+            raise Exit(
+                goals.follow(host, retried["id"], yes=False, as_json=as_json, interactive=False)
+            )
         if kind == "runs":
             watch(host, retried["id"], as_json)
         if as_json:
@@ -168,8 +172,21 @@ def _decide(
         digests = digests or [host.get("approvals", id)["digest"] for id in ids]
         if len(ids) == 1:
             decided = host.post("approvals", ids[0], verdict, digest=digests[0], **choices)
-            return views.as_json(decided) if as_json else views.say(proposals.decision(decided))
+            if as_json:
+                return views.as_json(decided)
+            views.say(_REVISED if verdict == "revise" else proposals.decision(decided))
+            return _go_on(host, decided, verdict)
         items = [{"id": id, "digest": digest} for id, digest in zip(ids, digests, strict=True)]
         outcomes = host.post("approvals", verdict, items=items, **choices)
     (views.as_json if as_json else proposals.outcomes)(outcomes)
     raise Exit(any(each["error"] for each in outcomes["items"]))
+
+
+def _go_on(host: Client, decided: views.Json, verdict: str) -> None:
+    """With no host running, this command is the one that carries the goal on."""
+    if decided["kind"] != "plan" or decided["status"] == "pending" or verdict == "reject":
+        return
+    if is_served():
+        views.say(f"To follow it: graft do --resume {decided['run']}", "dim", to=views.err)
+    else:
+        raise Exit(goals.follow(host, decided["run"], yes=False, as_json=False, interactive=False))

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
+from grafthost.cli import progress
 from grafthost.cli.views import Json, brief, err, facts, say, short, usage
 
 
@@ -15,8 +16,6 @@ def output_text(run: Json) -> str:
 
 def result(run: Json) -> None:
     """The output alone on standard output, and everything else on standard error."""
-    if run["emitted"]:
-        say("", to=err)
     if run["fallback"]:
         say(
             f"Served by {short(run['commit'])}, the last good commit: {run['fallback']}",
@@ -39,8 +38,15 @@ def result(run: Json) -> None:
 
 
 def run(run: Json) -> None:
-    steps = (f"{number}. {_call(call)}" for number, call in enumerate(run["calls"], 1))
-    facts(run=run["id"], **_facts(run), steps="\n".join(steps), log=run["log"])
+    calls = enumerate(run["calls"], 1)
+    steps = (f"{number}. {_call(call)}" for number, call in calls if not _is_bookkeeping(call))
+    graph = (
+        f"{progress.describe(path, step)}  {step['run'] or ''}".rstrip()
+        for path, step in progress.walk(run["steps"])
+    )
+    facts(
+        run=run["id"], **_facts(run), graph="\n".join(graph), steps="\n".join(steps), log=run["log"]
+    )
 
 
 def compare(first: Json, second: Json) -> None:
@@ -57,6 +63,11 @@ def compare(first: Json, second: Json) -> None:
     for tag, a, b, c, d in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
         old, new = _steps(first, a, b), _steps(second, c, d)
         _contrast(old, old if tag == "equal" else new)
+
+
+def _is_bookkeeping(call: Json) -> bool:
+    """What the host keeps for itself while it conducts a goal or a workflow."""
+    return call["kind"] == "once" and str(call["request"].get("key")).startswith("graft: ")
 
 
 def _contrast(old: list[str], new: list[str]) -> None:
@@ -86,6 +97,7 @@ def _facts(run: Json) -> Json:
     return {
         "status": run["status"],
         "agent": run["agent"],
+        "step": run["step"] and f"{run['step']}, of {run['parent_id']}",
         "fork_of": run.get("forked_from"),
         "event": f"{event['source']} {event['type']}: {brief(event['text'])}",
         "commits": "\n".join(f"{short(pin['commit'])} {pin['source']['url']}" for pin in pins),
@@ -116,7 +128,9 @@ def _choices(call: Json) -> Iterator[str]:
     route, parts = call["route"] or {}, (call["guards"] or {}).get("parts", ())
     if "chosen_by" in route:
         yield f"chosen by: {route['chosen_by']}"
-    if parts:
+    for each in route.get("prompt", ()):
+        yield f"{each['layer']} prompt: {each['digest'][:8]} {each['file'] or ''}".rstrip()
+    if parts and "prompt" not in route:
         shown = [f"{each['part']} {each['digest'][:8]}" for each in parts]
         shown[3:-3] = [f"{len(shown) - 6} more"] if len(shown) > 7 else shown[3:-3]
         yield f"prompt: {', '.join(shown)}"

@@ -1,7 +1,6 @@
 """Commands for starting runs and looking at them."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
@@ -10,7 +9,8 @@ from typer import Argument, Exit, Option, Typer
 from grafthost.cli import proposals, run_views, uploads, views
 from grafthost.cli.arguments import AsJson, Entry, Folder, Ref, draft, is_url
 from grafthost.cli.client import connect
-from grafthost.client import Client, Rejected
+from grafthost.cli.progress import Onlooker
+from grafthost.client import Client
 from grafthost.errors import GraftError
 
 EXIT_CODES = {"succeeded": 0, "parked": 3, "waiting": 3, "uncertain": 3}
@@ -58,12 +58,13 @@ def run(
 def runs(
     agent: Annotated[str | None, Option(help="Only this agent's.")] = None,
     status: Annotated[str | None, Option(help="Only those with this status.")] = None,
+    steps: Annotated[bool, Option("--steps", help="Also goals' and workflows' steps.")] = False,
     limit: int = 20,
     as_json: AsJson = False,
 ) -> None:
     """List runs, newest first."""
     with connect() as host:
-        page = host.get("runs", agent=agent, status=status, limit=limit)
+        page = host.get("runs", agent=agent, status=status, steps=steps or None, limit=limit)
     if as_json:
         return views.as_json(page)
     rows = (
@@ -72,7 +73,7 @@ def runs(
             each["agent"],
             each["status"],
             views.short(each["commit"]),
-            views.brief(each["error"] or each["fallback"]),
+            views.brief(_note(each)),
         )
         for each in page["items"]
     )
@@ -90,7 +91,9 @@ def inspect(
     """Show a run's commits, result, steps and log, or how two runs differ."""
     with connect() as host:
         shown = [
-            {**host.get("runs", each), "calls": host.get("runs", each, "calls")["items"]}
+            host.get("runs", each)
+            | {"calls": host.get("runs", each, "calls")["items"]}
+            | {"steps": host.progress(each)["steps"]}
             for each in filter(None, (id, other))
         ]
     if as_json:
@@ -125,19 +128,13 @@ def abort(id: RunId, as_json: AsJson = False) -> None:
 
 
 def watch(host: Client, id: str, as_json: bool) -> NoReturn:
-    try:
-        for item in host.follow(id):
-            if not isinstance(item, str):
-                run: views.Json = dict(item)
-            elif not as_json:
-                views.say(item, to=views.err, end="")
-    except KeyboardInterrupt:
-        with suppress(Rejected):  # it has just ended
-            host.abort(id)
-        raise
-    (views.as_json if as_json else run_views.result)(run)
-    if run["status"] in ("waiting", "uncertain") and not as_json:
-        proposals.requests(host.get("approvals", run=id, status="pending")["items"])
+    progress = Onlooker(host, id, is_quiet=as_json).until_settled()
+    run = host.get("runs", id)
+    if as_json:
+        views.as_json(run | progress if progress["steps"] else run)
+    else:
+        run_views.result(run)
+        proposals.requests([host.get("approvals", each) for each in progress["awaits"]])
     raise Exit(EXIT_CODES.get(run["status"], 1))
 
 
@@ -148,6 +145,12 @@ def is_repo(host: Client, target: str) -> bool:
     return Path(target).is_dir() and all(
         each["name"] != target for each in host.get("agents")["items"]
     )
+
+
+def _note(run: views.Json) -> str:
+    """A goal's runs all have its repo for their agent, so its words tell them apart."""
+    what = run["event"]["text"][:40] if run["event"]["source"] == "goal" else run["step"]
+    return ": ".join(filter(None, (what, run["error"] or run["fallback"])))
 
 
 def _parse(payload: str) -> Any:
