@@ -9,13 +9,14 @@ so that a change in the machine's speed touches all of them alike.
 import argparse
 import statistics
 import tempfile
+import time
 from pathlib import Path
 
-from tests.benchmarks.warm_latency import Target
 from tests.support import repos
 from tests.support.host import Graft
 from tests.support.models import Provider
 
+WARM_UP = 5
 ANSWER = "balanced-model heard: hi"
 HI = "messages=[{'role': 'user', 'content': 'hi'}]"
 OPENAI = "import openai; client = openai.OpenAI()"
@@ -48,13 +49,17 @@ async def ask():
 }
 
 
-def targets(graft, top, call):
-    """One agent, with and without its call."""
+def events(graft, top, call):
+    """One agent's, without and with its call."""
     body = f"return {call} if event.text else {ANSWER!r}"
     agent = graft.add(repos.agent(body, top, dependencies=["openai", "anthropic", "google-genai"]))
-    port, headers = graft.api.base_url.port, {"authorization": graft.api.headers["authorization"]}
-    path = f"/api/agents/{agent.name}/runs?wait=true"
-    return [Target(port, path, {"text": text}, headers, "output") for text in ("", "call")]
+    return [(agent, ""), (agent, "call")]
+
+
+def seconds(agent, text):
+    began = time.perf_counter()
+    assert agent.output(text) == ANSWER
+    return time.perf_counter() - began
 
 
 def main():
@@ -66,11 +71,9 @@ def main():
         Provider() as provider,
         Graft(Path(folder), model_list=[provider.deployment("balanced")]) as graft,
     ):
-        everyone = [each for agent in AGENTS.values() for each in targets(graft, *agent)]
-        for target in everyone:
-            target.time(5, ANSWER)
-        turns = [[each.time(1, ANSWER)[0] for each in everyone] for _ in range(options.events)]
-    medians = [statistics.median(seconds) * 1000 for seconds in zip(*turns, strict=True)]
+        everyone = [each for agent in AGENTS.values() for each in events(graft, *agent)]
+        turns = [[seconds(*each) for each in everyone] for _ in range(WARM_UP + options.events)]
+    medians = [statistics.median(own[WARM_UP:]) * 1000 for own in zip(*turns, strict=True)]
     print("| Client | Event with no call | A call adds |\n|---|---|---|")
     for label, without, with_call in zip(AGENTS, medians[::2], medians[1::2], strict=True):
         print(f"| {label} | {without:.0f} ms | {with_call - without:.0f} ms |")

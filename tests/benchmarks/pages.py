@@ -4,7 +4,6 @@ python3 infra/run.py python -m tests.benchmarks.pages [--postgresql] [answers] [
 """
 
 import argparse
-import os
 import statistics
 import tempfile
 import time
@@ -16,6 +15,7 @@ import sqlalchemy as sa
 
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.tables import Call, Run
+from tests.benchmarks import meters
 from tests.support import repos, services
 from tests.support.browser import chromium, signed_in
 from tests.support.host import Graft, eventually
@@ -26,17 +26,12 @@ RUNS, DAYS, LINES = 200_000, 29, 5000
 
 def timed(host, act, times=1):
     """By the clock, and in the host's CPU time, which a busy machine disturbs less."""
-
-    def cpu():
-        ticks = Path(f"/proc/{host.process.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(ticks[11]) + int(ticks[12])) / os.sysconf("SC_CLK_TCK")
-
-    seconds, before = [], cpu()
+    seconds, cpu = [], meters.cpu_clock(host.process.pid)
     for _ in range(times):
         began = time.perf_counter()
         act()
         seconds.append(time.perf_counter() - began)
-    used = (cpu() - before) / times
+    used = cpu() / times
     return f"{statistics.median(seconds) * 1000:.0f} ms, {used * 1000:.0f} ms of the host's CPU"
 
 
