@@ -17,8 +17,8 @@ from tests.benchmarks.peers import installs, model, report, turns
 from tests.benchmarks.peers.works import WORKS
 
 SIZES = {
-    "rounds": (5, "turns for each contender, after one to warm up"),
-    "seconds": (1.5, "of a turn with one client, and then with many"),
+    "rounds": (4, "turns for each contender, after one to warm up"),
+    "seconds": (1.0, "of a turn with one client, and then with many"),
     "clients": (16, "that measure throughput"),
     "characters": (200, "in an event's text"),
     "proxy_workers": (len(os.sched_getaffinity(0)), "of the LiteLLM proxy"),
