@@ -15,7 +15,16 @@ from pathlib import Path
 
 from tests.benchmarks import meters
 from tests.benchmarks.stock import Stock
-from tests.benchmarks.wide import acts, effects, events, models, operating, report, repositories
+from tests.benchmarks.wide import (
+    acts,
+    effects,
+    events,
+    graphs,
+    models,
+    operating,
+    report,
+    repositories,
+)
 from tests.benchmarks.wide.bench import Bench
 from tests.support import services
 from tests.support.host import GRAFT
@@ -23,7 +32,7 @@ from tests.support.models import Provider
 
 SCENES = {
     name: each
-    for module in (events, models, effects, repositories, operating)
+    for module in (events, models, effects, repositories, graphs, operating)
     for name, each in vars(module).items()
     if isinstance(each, acts.Scene)
 }
@@ -36,7 +45,7 @@ def parse():
     add = parser.add_argument
     add("scenes", nargs="*", metavar="SCENE", help=f"by default all: {', '.join(SCENES)}")
     add("--sizes", type=int, nargs="+", metavar="N", help="in place of the scenes' own")
-    add("--seconds", type=float, default=0.2, help="for which an act is repeated (%(default)s)")
+    add("--seconds", type=float, default=0.15, help="for which an act is repeated (%(default)s)")
     add("--graft", type=Path, default=GRAFT, help="the executable, perhaps another checkout's")
     add("--sandbox", default="auto")
     add("--postgresql", action="store_true")

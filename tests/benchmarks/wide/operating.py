@@ -44,6 +44,11 @@ def upkeep(bench, _):
     yield Act(COMMAND, "`new`", lambda: host.cli("new", "coded-agent", folder), once=True)
     yield Act(COMMAND, "`doctor`", lambda: "database" in host.cli("doctor"))
     yield Act(COMMAND, "`audit verify`", lambda: host.cli("audit", "verify"))
-    yield Act(COMMAND, "`backup`", lambda: host.cli("backup", folder / "backup"), once=True)
+
+    def back_up():
+        host.cli("backup", file := folder / "backup")
+        return file.stat().st_size
+
+    yield Act(COMMAND, "`backup`", back_up, once=True)
     yield Act(PAGE, "Audit", lambda: "Audit" in bench.page("/settings/audit"))
     yield Act(REST, "OpenAPI", lambda: host.get("openapi.json")["paths"])
