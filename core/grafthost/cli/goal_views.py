@@ -30,6 +30,8 @@ def summary(
 ) -> None:
     output = run["output"] or {}
     why = run["error"] or _MEANINGS.get(outcome)
+    if patch and patch["status"] != "pending":
+        why = f"the change has since been {patch['status']}"
     say("")
     facts(
         goal=brief(run["event"]["text"]),
@@ -42,7 +44,7 @@ def summary(
         **(proposals.proof(patch) if patch else {}),
         branch=output.get("branch"),
         usage=run["usage"] and usage(run["usage"]),
-        waits_for="\n".join(each["summary"] for each in requests),
+        waits_for="\n".join(each["summary"] for each in requests if each["kind"] != "plan"),
         outcome=f"{outcome}: {why}" if why else outcome,
         next="\n".join(next),
     )

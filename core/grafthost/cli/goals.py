@@ -1,8 +1,8 @@
 """`graft do`: hands a goal to the host, and stays with it."""
 
+import math
 import shlex
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -64,8 +64,10 @@ def do(
     }
     if resume and any(each is not None for each in (goal, repo, ref, path, *terms.values())):
         raise GraftError("--resume goes on with a goal as it is; it takes --yes, --out and --json")
-    if out and out.exists() and any(out.iterdir()):
-        raise GraftError(f"{out} is not empty; give --out a new folder")
+    if out and out.exists() and (out.is_file() or any(out.iterdir())):
+        raise GraftError(f"{out} is not an empty folder; give --out a new one")
+    if budget is not None and not 0 < budget < math.inf:
+        raise GraftError("--budget must be a number of dollars above 0")
     new = None if resume else prepare(goal or "", repo, ref, path, **terms)
     with connect() as host:
         id = host.start_goal(**new)["id"] if new else _take_up(host, resume or "")
@@ -121,9 +123,13 @@ def _attend(host: Client, request: Approval, yes: bool, as_json: bool, interacti
     """Whether it has been decided."""
     is_accepted = yes and is_undisputed_plan(request)
     if interactive and not is_accepted:
-        with suppress(EOFError):
+        try:
             return asking.ask(host, request)
-        return False
+        except EOFError:
+            return False
+        except KeyboardInterrupt:
+            views.say(f"\nThe goal still waits: graft review {request['id']}", to=views.err)
+            raise
     if request["kind"] == "plan" and not as_json:
         proposals.approval(dict(request))
     return is_accepted and asking.decide(host, request, "approve")

@@ -11,7 +11,6 @@ _UNANSWERED = "it arrived", "it did not, and may be sent again"
 _TUNNEL = "do not open the tunnel again", "open it, though the run may repeat its work there"
 _STRAYED = "it is the same write, and nothing is sent", "it is a new one, and may be sent"
 _WHY_STRAYED = "the replay asks for this, and not for what it sent before: see `key=` in the manual"
-_OLD_TESTS = "the tests as they were before the patch are no worse either"
 _HOW = {
     "push": "to {branch}",
     "pull_request": "as a pull request against {branch}",
@@ -191,7 +190,6 @@ def proof(patch: Json) -> Json:
 
 def _evidence(evidence: Json, is_a_goals: bool) -> list[str]:
     tests, before = evidence["tests"], evidence["tests_before"]
-    changed = evidence["changed_test_files"]
     lines = [
         evidence["reproduced"] and "the failure happens again without the patch",
         ("checked" if is_a_goals else "loads" if evidence["loads"] else "DOES NOT LOAD")
@@ -200,7 +198,8 @@ def _evidence(evidence: Json, is_a_goals: bool) -> list[str]:
         tests and f"tests with the patch: {tests['summary']}",
         *(f"  still failing: {id}" for id in (tests["failed"] if tests else ())),
         before and f"tests at {short(before['commit'])}: {before['summary']}",
-        changed and (f"it changes these tests: {', '.join(changed)}" if is_a_goals else _OLD_TESTS),
+        (None if is_a_goals else evidence["changed_test_files"])
+        and "the tests as they were before the patch are no worse either",
         evidence["inconclusive"]
         and "INCONCLUSIVE: a replay needed an answer that the journal lacks",
     ]
