@@ -3,8 +3,9 @@
 import asyncio
 import contextvars
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Hashable
-from contextlib import asynccontextmanager
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Hashable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
@@ -70,25 +71,47 @@ class Shared(Generic[T]):
 
 
 class Slots:
-    """Limits how much runs at once, in all and in each lane, so that no lane starves the rest."""
+    """Limits how much runs at once, in all and in each lane, so that no lane starves the rest.
+
+    Work without a lane needs no slot.
+    """
 
     def __init__(self, in_all: int, per_lane: int) -> None:
         self.in_all, self.per_lane = in_all, min(per_lane, in_all)
         self.is_closed = False
+        self._claims: Counter[str | None] = Counter()
         self._taken = 0
         self._all = asyncio.Semaphore(in_all)
         self._lanes: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
+    def has_room(self, lane: str | None) -> bool:
+        in_all = self._claims.total() - self._claims[None]
+        is_full = in_all >= self.in_all or self._claims[lane] >= self.per_lane
+        return lane is None or not (is_full or self.is_closed)
+
+    @contextmanager
+    def claim(self, lane: str | None) -> Iterator[None]:
+        """Counts against the room, for work that has a slot or is on its way to one."""
+        self._claims[lane] += 1
+        try:
+            yield
+        finally:
+            self._claims -= Counter([lane])
+
     @asynccontextmanager
-    async def one_of(self, lane: str) -> AsyncIterator[None]:
-        async with self._lanes.setdefault(lane, asyncio.Semaphore(self.per_lane)), self._all:
-            if self.is_closed:
-                await asyncio.Event().wait()
-            self._taken += 1
-            try:
-                yield
-            finally:
-                self._taken -= 1
+    async def one_of(self, lane: str | None) -> AsyncIterator[None]:
+        if lane is None:
+            yield
+            return
+        with self.claim(lane):
+            async with self._lanes.setdefault(lane, asyncio.Semaphore(self.per_lane)), self._all:
+                if self.is_closed:
+                    await asyncio.Event().wait()
+                self._taken += 1
+                try:
+                    yield
+                finally:
+                    self._taken -= 1
 
     async def drain(self) -> None:
         """Give out no more, and wait for those that are taken."""

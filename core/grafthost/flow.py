@@ -22,7 +22,7 @@ from grafthost.folders import digest
 from grafthost.health import Health
 from grafthost.ledger import agents, audit, runs
 from grafthost.ledger.backlog import Backlog
-from grafthost.ledger.database import Ledger, get
+from grafthost.ledger.database import Ledger, get, new_row
 from grafthost.ledger.durable import Durable, Work
 from grafthost.ledger.outages import OUTAGES
 from grafthost.ledger.tables import Agent, Run, RunStatus, now
@@ -73,9 +73,13 @@ class Flow:
         identity: str | None = None,
         *,
         note: runs.Note | None = None,
+        is_awaited: bool = False,
         **lineage: Any,
     ) -> Run:
-        """Store the event, for good. An `identity` that was seen before gives that time's run."""
+        """Store the event, for good. An `identity` that was seen before gives that time's run.
+
+        If it `is_awaited`, its sender is told nothing before the write that ends it.
+        """
         new = self.draft(agent, event, identity, **lineage)
 
         def accept(session: Session) -> Run:
@@ -84,13 +88,14 @@ class Flow:
                 note(session, stored)
             return stored
 
-        run = await self._ledger.write(accept)
+        run = await (self._ledger.jot if is_awaited else self._ledger.write)(accept)
         if run is new:
             await self.start([run])
         return run
 
     def draft(self, agent: Agent, event: Event, identity: str | None, **lineage: Any) -> Run:
-        return Run(
+        return new_row(
+            Run,
             agent_id=agent.id,
             agent=agent.name,
             team=agent.team,
@@ -98,10 +103,6 @@ class Flow:
             thread=event.thread and digest(agent.id, event.thread),
             thread_name=event.thread and event.thread[: runs.THREAD_NAME_CHARACTERS],
             dedupe_key=None if identity is None else digest(agent.id, identity),
-            # Given, as pydantic would inspect each default factory anew, at 0.1 ms each.
-            notes=[],
-            refusals=[],
-            created_at=now(),
             **lineage,
         )
 
@@ -155,7 +156,7 @@ class Flow:
             "notes": list(dict.fromkeys([*loaded.worker.notes, *run.notes])),
             "stages": watch.after(run.stages),
         }
-        if not await self._ledger.write(runs.begin, run, **pinned):
+        if not await self._ledger.jot(runs.begin, run, **pinned):
             return None
         ending = Ending.of(
             *await self._executor.execute(run, agent, loaded, partial(self._delegate, run)),
@@ -169,7 +170,7 @@ class Flow:
 
     async def _conduct(self, run: Run, agent: Agent) -> Ending | None:
         """A goal, or a step of a graph, has no code to load: `goals` is its program."""
-        if not await self._ledger.write(runs.begin, run):
+        if not await self._ledger.jot(runs.begin, run):
             return None
         delegate = partial(self._delegate, run)
         return Ending.of(*await self._executor.execute(run, agent, None, delegate), is_live=True)

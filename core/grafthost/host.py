@@ -32,7 +32,7 @@ from grafthost.grading.grader import Grader
 from grafthost.guards.panel import Panel
 from grafthost.health import Health
 from grafthost.hooks import Hooks
-from grafthost.housekeeping import Chore, doing
+from grafthost.housekeeping import Chore, Housekeeping
 from grafthost.ledger import agents
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.durable import Durable
@@ -72,6 +72,7 @@ class Host:
         self.slots = Slots(limits.concurrent_runs, limits.runs_per_agent)
         self.durable = durable = Durable(ledger, workspace.executor, self.slots, serving=serving)
         self.membership = Membership(ledger, durable, workspace)
+        self.housekeeping = Housekeeping()
 
         # From a repo to a warm worker.
         soon = asyncio.get_running_loop().call_soon_threadsafe
@@ -93,7 +94,7 @@ class Host:
         guards = Panel(plugins.collect("graft_guards"))
         self.models = models = Models(settings, self.secrets, Treasury(ledger, settings), guards)
         self.librarian = Librarian(ledger, models, settings)
-        self.live, self.under_way = Live(ledger), UnderWay(ledger, durable, self.slots)
+        self.live, self.under_way = Live(ledger), UnderWay(ledger, durable)
         data = DataFolders(ledger, home / "data")
         executor = Executor(ledger, models, outside, self.live, data, settings)
         examiner = Examiner(builder, launcher, limits)
@@ -169,28 +170,34 @@ async def open_host(home: Path, settings: Settings, *, serving: bool) -> AsyncIt
             host.flow,
             host.durable,
             host.hooks,
+            host.housekeeping,
         ):
             stack.push_async_callback(part.close)
         await host.secrets.refresh(read_references=serving)
         await applied_models.refresh(ledger, settings, host.models)
-        if serving:
-            sandbox = await host.launcher.for_agents()
-            log.info("agents run in the sandbox: %s", sandbox.name)
-            await host.models.start()
-            await host.membership.join()
-        await stack.enter_async_context(doing(_chores(host, serving)))
+        host.housekeeping.take_on(_chores(host))
         yield host
 
 
-def _chores(host: Host, serving: bool) -> Iterator[Chore]:
+async def begin_serving(host: Host) -> None:
+    """The rest of a server's start, for which events need not wait."""
+    sandbox = await host.launcher.for_agents()
+    log.info("agents run in the sandbox: %s", sandbox.name)
+    await host.models.start()
+    await host.membership.join()
+    host.housekeeping.take_on(_servers_chores(host))
+
+
+def _chores(host: Host) -> Iterator[Chore]:
     yield Chore(host.membership.beat, BEAT_SECONDS)
     yield Chore(host.live.exchange, POLL_SECONDS)
     yield Chore(host.under_way.drop_lost, 1)
     yield Chore(host.pool.evict, 1)
     yield Chore(host.signals.logbook.store, 1)
     yield Chore(host.hooks.refusals.store, 1)
-    if not serving:
-        return
+
+
+def _servers_chores(host: Host) -> Iterator[Chore]:
     yield Chore(host.hooks.outbox.send_due, 0.25)
     yield Chore(host.hooks.poller.poll_due, 1)
     yield Chore(host.signals.courier.send_due, 1)

@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import asynccontextmanager
+import random
+from collections.abc import Awaitable, Callable, Iterable
 from typing import NamedTuple
 
 from grafthost.concurrency import Background
@@ -18,15 +18,16 @@ class Chore(NamedTuple):
     is_ours: Callable[[], bool] = lambda: True
 
 
-@asynccontextmanager
-async def doing(chores: Iterable[Chore]) -> AsyncIterator[None]:
-    background = Background()
-    for chore in chores:
-        background.start(_repeat(chore))
-    try:
-        yield
-    finally:
-        await background.finish()
+class Housekeeping:
+    def __init__(self) -> None:
+        self._background = Background()
+
+    def take_on(self, chores: Iterable[Chore]) -> None:
+        for chore in chores:
+            self._background.start(_repeat(chore))
+
+    async def close(self) -> None:
+        await self._background.finish()
 
 
 async def _repeat(chore: Chore) -> None:
@@ -38,4 +39,5 @@ async def _repeat(chore: Chore) -> None:
             report(error)
         except Exception:
             log.exception("housekeeping failed, and will be tried again")
-        await asyncio.sleep(chore.pause_seconds)
+        # Unevenly, or all the chores of one period would hold up requests together.
+        await asyncio.sleep(chore.pause_seconds * random.uniform(0.9, 1.1))

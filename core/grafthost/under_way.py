@@ -2,12 +2,10 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from contextlib import nullcontext
 from contextvars import Context
 from typing import Any
 from weakref import WeakValueDictionary
 
-from grafthost.concurrency import Slots
 from grafthost.ledger import runs
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.durable import Durable
@@ -18,18 +16,16 @@ Attempt = Callable[[Run, Agent | None], Coroutine[Any, Any, None]]
 
 
 class UnderWay:
-    def __init__(self, ledger: Ledger, durable: Durable, slots: Slots) -> None:
+    def __init__(self, ledger: Ledger, durable: Durable) -> None:
         self._ledger = ledger
         self._durable = durable
-        self._slots = slots
         self._tasks: dict[str, tuple[Run, asyncio.Task[None]]] = {}
         # A run's next attempt can be due before the last has left this host.
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def see_through(self, attempt: Attempt, work: Work) -> None:
         """In a task of its own, so that stopping a run does not cancel its workflow."""
-        slot = self._slots.one_of(work.lane) if work.lane else nullcontext()
-        async with self._locks.setdefault(work.id, asyncio.Lock()), slot:
+        async with self._locks.setdefault(work.id, asyncio.Lock()):
             run, agent = await self._ledger.look_up(runs.with_agent, work.id)
             is_due = run.status in runs.ACTIVE and (run.attempt, run.place) == (work.attempt, 0)
             if not is_due or (agent and agent.is_paused):

@@ -15,7 +15,7 @@ from sqlmodel import Session, SQLModel
 from grafthost.errors import Conflict, GraftError
 from grafthost.ledger import runs
 from grafthost.ledger.backlog import Backlog
-from grafthost.ledger.database import Ledger, add, get
+from grafthost.ledger.database import Ledger, add, get, new_row
 from grafthost.ledger.outages import OUTAGES
 from grafthost.ledger.tables import Member, Run, RunStatus
 from tests.support import services
@@ -72,6 +72,18 @@ def test_a_look_up_sees_at_once_what_another_process_has_changed(tmp_path):
             other.execute("UPDATE members SET is_serving = false")
         after = asyncio.run(ledger.look_up(get, Member, "a"))
     assert (before.is_serving, after.is_serving) == (True, False)
+
+
+def test_a_row_made_quickly_is_stored_like_any_other(engine):
+    given = {"agent_id": "a", "agent": "a", "event": {"text": "é"}, "depth": 2}
+    quick, other, usual = new_row(Run, **given), new_row(Run, **given), Run(**given)
+    assert (quick.id != other.id, quick.notes is not other.notes) == (True, True)
+    with Session(engine) as session:
+        session.add_all([quick, usual])
+        session.flush()
+        session.refresh(quick)
+        own = {"id", "created_at"}
+        assert quick.model_dump(exclude=own) == usual.model_dump(exclude=own)
 
 
 @pytest.fixture(scope="module")

@@ -12,6 +12,8 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import pydantic_core
 import sqlalchemy as sa
 from sqlalchemy.engine.interfaces import DBAPIConnection
+from sqlalchemy.orm import configure_mappers
+from sqlalchemy.orm.attributes import manager_of_class
 from sqlmodel import Session, SQLModel, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
@@ -127,6 +129,25 @@ class Ledger:
         """SQLite's stand-in for SELECT FOR UPDATE."""
         if self.is_sqlite:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+
+def new_row(table: type[Row], **values: Any) -> Row:
+    """`table(**values)`, made as the ORM makes a row that it loads, in a tenth of the time."""
+    constants, factories = _defaults(table)
+    row: Row = manager_of_class(table).new_instance()
+    made = {name: make() for name, make in factories.items() if name not in values}
+    vars(row).update(constants, **made, **values)
+    return row
+
+
+@cache
+def _defaults(table: type[SQLModel]) -> tuple[dict[str, Any], dict[str, Any]]:
+    configure_mappers()
+    optional = {name: each for name, each in table.model_fields.items() if not each.is_required()}
+    return (
+        {name: each.default for name, each in optional.items()},
+        {name: each.default_factory for name, each in optional.items() if each.default_factory},
+    )
 
 
 def add(session: Session, row: Row) -> Row:

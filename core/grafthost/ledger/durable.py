@@ -3,19 +3,21 @@
 A row in the ledger says that work is due, and a workflow named after the row does it. The row is
 committed first; `Durable.resume` starts the workflow of any row that a crash left without one.
 Workflows have no steps, which are dear: each reads from the ledger how far it had got.
+
+A workflow is also a host's claim to its work. On SQLite there is no other host to claim it from,
+so a run gets a head start on its workflow, and one that is soon over never pays for it.
 """
 
 import asyncio
 import contextvars
 import logging
-from collections import Counter
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from grafthost.concurrency import Shared, Slots
+from grafthost.concurrency import Background, Shared, Slots
 from grafthost.ledger import members
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.feeder import Feeder
@@ -32,6 +34,7 @@ QUEUE = "runs"
 # DBOS would derive this from the code, and an upgrade would then strand pending work.
 APPLICATION_VERSION = "1"
 BATCH = 500
+HEAD_START_SECONDS = 1
 KEEP_FINISHED = timedelta(minutes=10)
 _UNFINISHED = ("PENDING", "ENQUEUED")
 log = logging.getLogger(__name__)
@@ -53,9 +56,11 @@ class Durable:
         self._launching: Shared[None] = Shared()
         self._dbos: type[DBOS] | None = None
         self._in_progress: set[asyncio.Task[Any]] = set()
-        self._lanes: Counter[str | None] = Counter()  # workflows here, or on their way
+        self._is_alone = serving and ledger.is_sqlite
+        self._ahead: dict[Work, asyncio.Task[None]] = {}
+        self._background = Background()
         self._starting = 0
-        self.feeder = Feeder(self.start, self._must_queue)
+        self.feeder = Feeder(self.start)
 
     @property
     def is_launched(self) -> bool:
@@ -70,17 +75,18 @@ class Durable:
 
     async def start(self, work: Work) -> None:
         """Start at once where a slot is free, as the queue's round trip would double latency."""
-        if work.is_in_line:
+        if work.is_in_line or work in self._ahead:
             return
-        self._starting += 1
-        try:
-            await _outside_workflows(self._start(work))
-        finally:
-            self._starting -= 1
+        if self._is_alone and work.kind == "run" and not self._must_queue(work.lane):
+            self._ahead[work] = self._background.start(self._go_ahead(work))
+            with self._slots.claim(work.lane):
+                await asyncio.sleep(0)  # by when it has made its own
+        else:
+            await self._start_workflow(work)
 
     async def perform(self, work: Work) -> None:
         """Start it, unless some host has, and wait until that host is done with it."""
-        await self.start(work)
+        await self._start_workflow(work)
         pause = 0.005
         while (known := await self._known([work])) and known[0].status in _UNFINISHED:
             await asyncio.sleep(pause := min(1.5 * pause, 0.25))
@@ -150,6 +156,7 @@ class Durable:
         await self._ledger.write(members.remove, executor)
         if recovered := await dbos.recover_workflows_async([executor]):
             log.info("taking over %d pieces of work from %s", len(recovered), executor)
+            self._wake_queue()
 
     @property
     def busy(self) -> bool:
@@ -162,6 +169,7 @@ class Durable:
         logging.getLogger("dbos").setLevel(logging.CRITICAL)  # it reports each as an error
         for task in self._in_progress:
             task.cancel()
+        await self._background.finish()
         while self.busy:
             await asyncio.sleep(0.02)
         if self._dbos:
@@ -200,7 +208,10 @@ class Durable:
 
         @DBOS.workflow(name="work")
         async def workflow(fields: list[Any], was_queued: bool) -> None:
-            await self._perform(Work(*fields), was_queued)
+            work = Work(*fields)
+            if was_queued and (task := asyncio.current_task()):
+                task.add_done_callback(lambda _: self._wake_queue())  # DBOS has freed its place
+            await (self._ahead.get(work) or self._perform(work, was_queued))
 
         @DBOS.workflow(name="timer")
         async def timer(due_at: datetime, name: Any) -> None:
@@ -216,35 +227,50 @@ class Durable:
                 QUEUE,
                 worker_concurrency=self._slots.in_all,
                 partition_worker_concurrency=self._slots.per_lane,
-                polling_interval_sec=0.5,
+                polling_interval_sec=5 if self._is_alone else 0.5,  # no other host can wake it
             )
         self._dbos = DBOS
+        self._wake_queue()
 
-    async def _start(self, work: Work) -> None:
-        from dbos import SetEnqueueOptions, SetWorkflowID
+    async def _go_ahead(self, work: Work) -> None:
+        catching_up = asyncio.get_running_loop().call_later(
+            HEAD_START_SECONDS, lambda: self._background.start(self._start_here(work))
+        )
+        try:
+            with suppress(Exception):  # it has been logged, and `resume` will find its row
+                await self._perform(work, was_queued=False)
+        finally:
+            catching_up.cancel()
+            del self._ahead[work]
+
+    async def _start_workflow(self, work: Work) -> None:
+        self._starting += 1
+        try:
+            await self.launch()
+            if self._must_queue(work.lane):
+                return await _outside_workflows(self._enqueue(work))
+            with self._slots.claim(work.lane):
+                return await _outside_workflows(self._start_here(work))
+        finally:
+            self._starting -= 1
+
+    async def _start_here(self, work: Work) -> None:
+        from dbos import SetWorkflowID
 
         dbos = await self.launch()
         with SetWorkflowID(work.workflow_id):
-            if self._must_queue(work.lane):
-                with SetEnqueueOptions(queue_partition_key=work.lane):
-                    await dbos.enqueue_workflow_async(QUEUE, self._workflow, list(work), True)
-                self._wake_queue()
-                return
-            with self._counted(work.lane):
-                await dbos.start_workflow_async(self._workflow, list(work), False)
+            await dbos.start_workflow_async(self._workflow, list(work), False)
+
+    async def _enqueue(self, work: Work) -> None:
+        from dbos import SetEnqueueOptions, SetWorkflowID
+
+        dbos = await self.launch()
+        with SetWorkflowID(work.workflow_id), SetEnqueueOptions(queue_partition_key=work.lane):
+            await dbos.enqueue_workflow_async(QUEUE, self._workflow, list(work), True)
+        self._wake_queue()
 
     def _must_queue(self, lane: str | None) -> bool:
-        taken = self._lanes.total() - self._lanes[None]
-        is_full = taken >= self._slots.in_all or self._lanes[lane] >= self._slots.per_lane
-        return lane is not None and self.is_serving and (is_full or self._slots.is_closed)
-
-    @contextmanager
-    def _counted(self, lane: str | None) -> Iterator[None]:
-        self._lanes[lane] += 1
-        try:
-            yield
-        finally:
-            self._lanes -= Counter([lane])
+        return self.is_serving and not self._slots.has_room(lane)
 
     async def _perform(self, work: Work, was_queued: bool) -> None:
         task = asyncio.current_task()
@@ -253,20 +279,18 @@ class Durable:
             raise asyncio.CancelledError  # closing: leave it pending
         self._in_progress.add(task)
         try:
-            with self._counted(work.lane):
+            async with self._slots.one_of(work.lane):
                 if was_queued:
-                    await self.feeder.stagger()
+                    await self.feeder.give_way()
                 await insist(lambda: self.handlers[work.kind](work))
         except Exception:
             log.exception("the work on %s failed, and will be started again", work.id)
             raise
         finally:
             self._in_progress.discard(task)
-            if was_queued:  # wake the queue once DBOS has freed this slot, or it waits for a poll
-                asyncio.get_running_loop().call_later(0.01, self._wake_queue)
 
     def _wake_queue(self) -> None:
-        if self._dbos and self.handlers:
+        if self._dbos and self.is_serving and self.handlers:
             self._dbos.wake_queue(QUEUE)
 
 

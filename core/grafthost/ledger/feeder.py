@@ -4,8 +4,9 @@ The row is the truth, so what a crash takes from here is only started later, by 
 """
 
 import asyncio
+import math
 import time
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Awaitable, Callable
 from functools import partial
 
@@ -13,19 +14,15 @@ from grafthost.concurrency import Background
 from grafthost.ledger.outages import insist
 from grafthost.ledger.work import Work
 
-# Queueing costs several acknowledgements' worth of CPU, and gains nothing while no slot is free.
-GIVE_WAY_SECONDS = 0.1
-STAGGER_SECONDS = 0.06
+FLOOD_EVENTS, FLOOD_SECONDS = 8, 0.1
+GIVE_WAY_SECONDS = 0.04
 
 
 class Feeder:
-    def __init__(
-        self, start: Callable[[Work], Awaitable[None]], must_queue: Callable[[str | None], bool]
-    ) -> None:
+    def __init__(self, start: Callable[[Work], Awaitable[None]]) -> None:
         self._start = start
-        self._must_queue = must_queue
         self._lanes: dict[str | None, OrderedDict[Work, None]] = {}
-        self._added_at = 0.0
+        self._added_at = deque([-math.inf], maxlen=FLOOD_EVENTS)
         self._turn = asyncio.Lock()
         self._background = Background()
 
@@ -36,23 +33,19 @@ class Feeder:
         return work in self._lanes.get(work.lane, ())
 
     def add(self, work: Work) -> None:
+        self._added_at.append(time.monotonic())
         if work.is_in_line:
             return
-        self._added_at = time.monotonic()
         if work.lane not in self._lanes:
             self._lanes[work.lane] = OrderedDict()
             self._background.start(self._feed(work.lane))
         self._lanes[work.lane][work] = None
 
-    async def stagger(self) -> None:
-        """In a flood, queued runs that all began at once would hold up the acknowledgements."""
+    async def give_way(self) -> None:
+        """A start costs several acknowledgements' worth of CPU, so in a flood starts are spaced."""
         async with self._turn:
-            if self._is_flooded:
-                await asyncio.sleep(STAGGER_SECONDS)
-
-    @property
-    def _is_flooded(self) -> bool:
-        return time.monotonic() - self._added_at < GIVE_WAY_SECONDS
+            if time.monotonic() - self._added_at[0] < FLOOD_SECONDS:
+                await asyncio.sleep(GIVE_WAY_SECONDS)
 
     async def close(self) -> None:
         await self._background.finish()
@@ -65,7 +58,6 @@ class Feeder:
                 work = next(iter(waiting))
                 await insist(partial(self._start, work))
                 del waiting[work]
-                if self._must_queue(lane) and self._is_flooded:
-                    await asyncio.sleep(GIVE_WAY_SECONDS * len(self._lanes))
+                await self.give_way()
         finally:
             del self._lanes[lane]

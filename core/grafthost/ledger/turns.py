@@ -3,6 +3,8 @@
 One that is in line has no workflow and no slot. One that waits for a person leaves the line.
 """
 
+import zlib
+
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, func, select
 
@@ -37,5 +39,5 @@ def pass_on(session: Session, run: Run) -> list[Run]:
 
 def hold_line(session: Session, run: Run) -> dict[str, str | None]:
     session.flush()
-    locks.hold(session.connection(), func.hashtextextended(run.thread, 0))
+    locks.hold(session.connection(), zlib.crc32(str(run.thread).encode()))
     return {"its_thread": run.thread, "its_id": run.id}

@@ -46,7 +46,7 @@ def due(session: Session, agent_id: str | None = None) -> list[Work]:
         *(Work("repair", *row) for row in sorted(session.exec(repairs))),
         *(
             Work("run", id, attempt, _lane(agent_id, parent_id))
-            for id, attempt, agent_id, parent_id in sorted(session.exec(runs))
+            for id, attempt, agent_id, parent_id in sorted(session.exec(runs).all(), key=tuple)
         ),
     ]
 

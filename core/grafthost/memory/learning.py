@@ -10,7 +10,7 @@ from sqlmodel import Session, col, delete, select
 from grafthost.cuts import start_of
 from grafthost.folders import digest
 from grafthost.ledger import memories, threads
-from grafthost.ledger.database import Ledger
+from grafthost.ledger.database import Ledger, new_row
 from grafthost.ledger.memories import EVERYONE, audience_of_run
 from grafthost.ledger.tables import (
     Agent,
@@ -25,7 +25,7 @@ from grafthost.ledger.threads import OpenThread
 from grafthost.memory.words import words_of
 from grafthost.settings.memory import MemoryPolicy
 
-BATCH = 50  # other writes wait for it
+BATCH = 20  # other writes wait for it
 LESSONS_SHOWN = 10
 PART_CHARACTERS = 1_000
 Redact = Callable[[str, str], str]  # given a text and its team
@@ -33,7 +33,7 @@ Redact = Callable[[str, str], str]  # given a text and its team
 
 async def catch_up(ledger: Ledger, redact: Redact, agent_id: str | None = None) -> None:
     while pending := await ledger.read(memories.experiences, agent_id, BATCH):
-        await ledger.write(learn, [each.id for each in pending], redact)
+        await ledger.jot(learn, [each.id for each in pending], redact)
         if len(pending) < BATCH:
             return  # what has come since can wait for the next time
 
@@ -75,7 +75,8 @@ def learn(session: Session, ids: list[str], redact: Redact) -> None:
     session.exec(delete(Memory).where(col(Memory.run_id).in_(ids)))  # a run may end again
     runs = select(Run).join(Agent, col(Agent.id) == Run.agent_id).where(col(Run.id).in_(ids))
     for run in session.exec(runs.order_by(Run.id)).all():
-        episode = Memory(
+        episode = new_row(
+            Memory,
             agent_id=run.agent_id,
             identity=run.id,
             kind=MemoryKind.EPISODE,

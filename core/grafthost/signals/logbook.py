@@ -33,7 +33,7 @@ class Logbook(logging.Handler):
         async with self._storing:
             lines = [self._unstored.popleft() for _ in range(len(self._unstored))]
             try:
-                if len(lines) > 0 and await self._ledger.write(self._append, lines):
+                if len(lines) > 0 and await self._ledger.jot(self._append, lines):
                     lines = []
             except asyncio.CancelledError:
                 lines = []  # its thread goes on, and stores them

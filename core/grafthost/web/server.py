@@ -17,7 +17,7 @@ import uvloop
 
 from grafthost import paths
 from grafthost.errors import Unavailable
-from grafthost.host import Host, open_host
+from grafthost.host import Host, begin_serving, open_host
 from grafthost.ledger import tokens
 from grafthost.listener import Listener
 from grafthost.settings import Settings
@@ -52,6 +52,7 @@ def serve(
             draft.touch(0o600)
             draft.write_text(json.dumps({"url": url, "token": secret}))
             draft.rename(card)
+            await begin_serving(host)
             code = await host.ledger.write(sessions.offer_first_link)
             gc.freeze()  # or each full collection would pause every request to walk the imports
             on_ready(url, code and (settings.public_url or url).rstrip("/") + LINK.format(code))

@@ -45,6 +45,7 @@ async def start_run(
         await agent_named(request, name),
         event,
         idempotency_key or None,
+        is_awaited=wait and not idempotency_key,  # a repeat may be answered at once
         **lineage_in(request.headers),
     )
     if idempotency_key and run.event != host_of(request).secrets.redact(dict(event), run.team):
