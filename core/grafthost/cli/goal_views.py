@@ -30,6 +30,8 @@ def summary(
 ) -> None:
     output = run["output"] or {}
     why = run["error"] or _MEANINGS.get(outcome)
+    if patch and patch["status"] != "pending":
+        why = f"the change has since been {patch['status']}"
     say("")
     facts(
         goal=brief(run["event"]["text"]),
@@ -42,7 +44,7 @@ def summary(
         **(proposals.proof(patch) if patch else {}),
         branch=output.get("branch"),
         usage=run["usage"] and usage(run["usage"]),
-        waits_for="\n".join(each["summary"] for each in requests),
+        waits_for="\n".join(each["summary"] for each in requests if each["kind"] != "plan"),
         outcome=f"{outcome}: {why}" if why else outcome,
         next="\n".join(next),
     )
@@ -52,6 +54,7 @@ def commands_for(request: Approval) -> list[str]:
     id = request["id"]
     if request["kind"] == "question":
         return [f"graft approve {id} --comment ANSWER"]
-    if request["kind"] == "plan":
-        return [f"graft approve {id}", f"graft revise {id} --comment HOW", f"graft reject {id}"]
-    return [f"graft review {id}"]
+    if request["kind"] != "plan":
+        return [f"graft review {id}"]
+    approve = [] if request.get("faults") else [f"graft approve {id}"]
+    return [*approve, f"graft revise {id} --comment HOW", f"graft reject {id}"]
