@@ -1,6 +1,15 @@
 import sys
-from pathlib import Path
 
-from graft_worker.parent import serve
+from graft_worker import keeper
 
-serve(Path(sys.argv[1]))
+
+def main(box: str) -> None:
+    control = keeper.connect(box)
+    keeper.leave_a_keeper(control)
+
+    from graft_worker.parent import serve
+
+    serve(box, control)
+
+
+main(sys.argv[1])

@@ -45,11 +45,15 @@ def enter_scratch(plan: Plan, name: str) -> None:
     temporary, working = plan.scratch / name / "tmp", plan.scratch / name / "work"
     temporary.mkdir(parents=True)
     working.mkdir()
-    for package in plan.packages[:1]:
-        for entry in package.root.iterdir():
-            Path(working, entry.name).symlink_to(entry)
     os.chdir(working)
+    link_files(plan)
     os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = str(temporary)
+
+
+def link_files(plan: Plan) -> None:
+    if plan.packages and plan.packages[0].root.is_dir():  # a standby's may be yet to come
+        for entry in plan.packages[0].root.iterdir():
+            Path(entry.name).symlink_to(entry)
 
 
 def _answer(plan: Plan, job: Callable[[], Any]) -> bytes:

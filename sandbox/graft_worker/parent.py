@@ -1,6 +1,5 @@
 """The warm parent: loads the agent once, then forks for each job that the host sends."""
 
-import ctypes
 import gc
 import json
 import os
@@ -12,24 +11,22 @@ import socket
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
 from graft_worker import clients, fork
+from graft_worker.imports import Imports
 from graft_worker.jobs import Jobs
+from graft_worker.keeper import adopt_orphans, children, kill_children
 from graft_worker.plan import Plan
 
-PR_SET_CHILD_SUBREAPER = 36
 IMPORT_THRESHOLD = 54_321
-_prctl = ctypes.CDLL(None).prctl
 
 
-def serve(box: Path) -> NoReturn:
-    plan = Plan.read(box)
-    control = _connect(box)
-    _leave_a_keeper(control)
-    _adopt_orphans()
+def serve(box: str, control: socket.socket) -> NoReturn:
+    plan = Plan.read(Path(box))
+    adopt_orphans()
     resource.setrlimit(resource.RLIMIT_DATA, (plan.memory_bytes, plan.memory_bytes))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
@@ -48,7 +45,7 @@ def serve(box: Path) -> NoReturn:
         _send(control, parent.preload() if plan.preload else {"ready": True})
         parent.serve()
     finally:
-        _kill_children(spare=set())
+        kill_children(spare=set())
         os._exit(0)  # threads that repo code started must not keep the sandbox alive
 
 
@@ -63,11 +60,11 @@ class Parent:
     def preload(self) -> dict[str, Any]:
         fork.enter_scratch(self.plan, "load")
         with _collecting_seldom():
-            report = self.jobs.preload()
+            report = self._load()
         if "failure" in report:
             return report
         # A fork has none of its parent's threads or children, but keeps the locks they held.
-        if threading.active_count() > 1 or _children(spare=set()):
+        if threading.active_count() > 1 or children(spare=set()):
             return report | {"forkable": False}
         clients.warm_up()
         # Repo code may have told the kernel to reap children, whose exit codes we need.
@@ -75,6 +72,28 @@ class Parent:
         self.restore_signal = lambda: signal.signal(signal.SIGCHLD, handler)
         gc.freeze()  # a collection in a fork would otherwise copy every page
         return report
+
+    def _load(self) -> dict[str, Any]:
+        imports = Imports()
+        with imports.intercepted():
+            from graft_worker import adapters, loader  # noqa: F401 - a bare probe has no packages
+
+            adapters.name_default_model(self.plan)
+            if self.plan.imports is not None:
+                imports.make_ahead(self.plan.imports)
+                self._stand_by()
+            imports.watch()
+            report = self.jobs.preload()
+        if misfit := imports.misfit():
+            return {"failure": {"kind": "misfit", "message": misfit}}
+        return report | {"imports": imports.steps}
+
+    def _stand_by(self) -> None:
+        """Wait for the next commit's files."""
+        clients.warm_up()
+        _send(self.control, {"ready": True})
+        _receive(self.control)
+        fork.link_files(self.plan)
 
     def serve(self) -> None:
         while True:
@@ -100,7 +119,7 @@ class Parent:
                 for pidfd in self.forks:
                     os.close(pidfd)
                 self.restore_signal()
-                _adopt_orphans()
+                adopt_orphans()
                 fork.work(self.jobs, str(number), channel, log)
             finally:
                 os._exit(1)
@@ -117,7 +136,7 @@ class Parent:
         number, pid = self.forks.pop(pidfd)
         os.close(pidfd)
         _, status = os.waitpid(pid, 0)
-        _kill_children(spare={pid for _, pid in self.forks.values()})
+        kill_children(spare={pid for _, pid in self.forks.values()})
         _send(self.control, {"exited": number, "code": os.waitstatus_to_exitcode(status)})
         shutil.rmtree(self.plan.scratch / str(number), ignore_errors=True)
 
@@ -130,27 +149,6 @@ def _collecting_seldom() -> Iterator[None]:
     yield
     if gc.get_threshold()[0] == IMPORT_THRESHOLD:  # or repo code has chosen its own
         gc.set_threshold(*usual)
-
-
-def _connect(box: Path) -> socket.socket:
-    control = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-    folder = os.open(box / "door", os.O_RDONLY)
-    # Through the descriptor, as a socket's own path may not pass 107 bytes.
-    control.connect(f"/proc/{os.getpid()}/fd/{folder}/socket")
-    os.close(folder)
-    return control
-
-
-def _leave_a_keeper(control: socket.socket) -> None:
-    """Go on in a child. Repo code may keep that one too busy to notice that the host has died."""
-    _adopt_orphans()
-    if child := os.fork():
-        poller = select.poll()
-        poller.register(control, select.POLLHUP)
-        poller.register(os.pidfd_open(child), select.POLLIN)
-        poller.poll()
-        _kill_children(spare=set())
-        os._exit(0)
 
 
 def _lend_listener(control: socket.socket, wanted: int = 0) -> int:
@@ -178,28 +176,3 @@ def _make_importable(plan: Plan) -> None:
     roots.append(str(plan.metadata))
     sys.path[:1] = roots  # in place of the working directory
     os.environ["PYTHONPATH"] = os.pathsep.join(roots)
-
-
-def _adopt_orphans() -> None:
-    """Keep daemons in this process's tree, where they can be counted and ended."""
-    _prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-
-
-def _children(spare: set[int]) -> list[int]:
-    me = os.getpid()
-    others = {int(name) for name in os.listdir("/proc") if name.isdigit()}  # noqa: PTH208
-    found = []
-    for pid in others - spare - {me}:
-        with suppress(ChildProcessError):
-            os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-            found.append(pid)
-    return found
-
-
-def _kill_children(spare: set[int]) -> None:
-    # Each round makes the next generation our own children.
-    while strays := _children(spare):
-        for pid in strays:
-            os.kill(pid, signal.SIGKILL)
-        for pid in strays:
-            os.waitpid(pid, 0)

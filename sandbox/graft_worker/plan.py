@@ -29,6 +29,7 @@ class Plan:
     door_port: int | None  # None where the worker has a network of its own to listen on
     variables: dict[str, str]
     tunnel_ports: Sequence[int] = ()
+    imports: Sequence[str] | None = None  # for a standby to make, before it is given the files
 
     @classmethod
     def read(cls, box: Path) -> "Plan":
@@ -52,6 +53,7 @@ class Plan:
             door_port=told["door_port"],
             tunnel_ports=told["tunnel_ports"],
             variables=told["variables"],
+            imports=told["imports"],
         )
 
     def shorten(self, text: str) -> str:

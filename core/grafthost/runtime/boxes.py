@@ -47,6 +47,8 @@ class Contents:
     attached: Sequence[Mount] = ()
     preload: bool = False
     runs: int = 1
+    # Given, they make it a standby, which imports these and gets the checkouts' files only later.
+    imports: Sequence[str] | None = None
     # "{box}" in a value stands for the folder in which the worker finds `files`, and
     # "{port NAME}" for the port of one of the `tunnels`.
     variables: Mapping[str, str] = field(default_factory=dict)
@@ -62,6 +64,15 @@ class Contents:
             tunnels=provisions.tunnels,
             secrets=dict(provisions.secrets),
         )
+
+    def is_like(self, other: Self) -> bool:
+        """Would a worker be told the same for both? Then they differ only in their code."""
+
+        def told(contents: Self) -> object:
+            repos = [(each.pin.source, each.manifest) for each in contents.checkouts]
+            return repos, replace(contents, checkouts=(), imports=None)
+
+        return told(self) == told(other)
 
 
 @dataclass
@@ -94,7 +105,11 @@ class Box:
         scratch = Mount("scratch", self.folder / "scratch", writable=True)
         data = Mount("data", contents.data_dir or self.folder / "data", writable=True)
         trees = [
-            Mount(f"repos/{each.name}", each.tree, writable=each is contents.writable)
+            Mount(
+                f"repos/{each.name}",
+                each.tree if contents.imports is None else self._place_for(each),
+                writable=each is contents.writable,
+            )
             for each in contents.checkouts
         ]
         # Connecting to a socket counts as writing to it.
@@ -135,6 +150,7 @@ class Box:
             "scratch": sandbox.locate(scratch),
             "data_dir": sandbox.locate(data),
             "preload": contents.preload,
+            "imports": contents.imports,
             "memory_bytes": limits.memory_mb << 20,
             "door_port": door_port,
             "tunnel_ports": list(tunnel_ports.values()),
@@ -162,6 +178,17 @@ class Box:
             door_port=door_port,
             tunnel_ports=list(tunnel_ports.values()),
         )
+
+    def fill(self, checkouts: Sequence[Checkout]) -> None:
+        """Give a standby its files. Nothing can be mounted in a sandbox that has started."""
+        for each in checkouts:
+            place = self._place_for(each)
+            copy = os.link if place.stat().st_dev == each.tree.stat().st_dev else shutil.copy
+            shutil.copytree(each.tree, place, symlinks=True, copy_function=copy, dirs_exist_ok=True)
+
+    def _place_for(self, checkout: Checkout) -> Path:
+        (place := self.folder / "repos" / checkout.name).mkdir(parents=True, exist_ok=True)
+        return place
 
 
 def describe(

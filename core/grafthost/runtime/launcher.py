@@ -6,7 +6,7 @@ import logging
 import math
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import cast, get_args
@@ -28,6 +28,7 @@ FOR_REPAIRS = ("docker", "bubblewrap", "sandlock")
 WATCH_SECONDS = 0.2
 LOAD_TRIES = 3  # a worker that dies as it imports may have been killed from outside
 TRUST_SECONDS = 60  # in a sandbox that has just started a worker
+STANDBY_SECONDS = 10  # in which a commit must load there, or is tried afresh
 log = logging.getLogger(__name__)
 
 
@@ -58,16 +59,33 @@ class Launcher:
         """Chosen each time: an engine may have been started or stopped since the last repair."""
         return await self._first_that_works(FOR_REPAIRS)
 
-    async def start(self, sandbox: Sandbox, contents: Contents) -> Worker:
+    @property
+    def is_loading(self) -> bool:
+        return any(worker.loading for worker in self._workers)
+
+    async def start(
+        self, sandbox: Sandbox, contents: Contents, standby: Worker | None = None
+    ) -> Worker:
         """A worker that is ready for jobs. Raises `Broken` if its agent does not load."""
-        worker, report = await self._launch(sandbox, contents)
+        worker, report = await self._launch(sandbox, contents, standby)
         if not report.forkable:  # so each run imports it
             await worker.close()
             worker, _ = await self._launch(sandbox, replace(contents, preload=False))
+        else:
+            worker.imports = report.imports
         worker.notes = report.notes
         if contents.environment:
             self.background.start(compile_modules(contents.environment))
         return worker
+
+    async def stand_by(self, contents: Contents) -> Worker | None:
+        """A worker that has made the contents' imports, and has seen no repo's files."""
+        with suppress(Unavailable, OSError):
+            worker, report = await self._launch_once(await self.for_agents(), contents)
+            if not report.failure:
+                return worker
+            await worker.close()
+        return None
 
     async def try_loading(self, sandbox: Sandbox, contents: Contents) -> Report:
         worker, report = await self._launch(sandbox, contents)
@@ -88,15 +106,19 @@ class Launcher:
         await asyncio.gather(*(worker.close() for worker in self._workers))
         self._let_go()
 
-    async def _launch(self, sandbox: Sandbox, contents: Contents) -> tuple[Worker, Report]:
+    async def _launch(
+        self, sandbox: Sandbox, contents: Contents, standby: Worker | None = None
+    ) -> tuple[Worker, Report]:
+        served = await _take_on(standby, contents) if standby else None
+        worker, report = served or await self._launch_afresh(sandbox, contents)
+        notes = [*(contents.environment.notes if contents.environment else ()), *report.notes]
+        return worker, report.model_copy(update={"notes": notes})
+
+    async def _launch_afresh(self, sandbox: Sandbox, contents: Contents) -> tuple[Worker, Report]:
         for _ in range(LOAD_TRIES):
             worker, report = await self._launch_once(sandbox, contents)
             if not (fault := report.failure):
-                notes = [
-                    *(contents.environment.notes if contents.environment else ()),
-                    *report.notes,
-                ]
-                return worker, report.model_copy(update={"notes": notes})
+                return worker, report
             await worker.close()
             if fault.kind != "crash":
                 break
@@ -152,3 +174,14 @@ class Launcher:
                 trees = await asyncio.to_thread(processes.trees, pids)
                 for worker in busy:
                     worker.enforce_limits(trees)
+
+
+async def _take_on(standby: Worker, contents: Contents) -> tuple[Worker, Report] | None:
+    """No failure here counts against the commit: what was imported ahead may be its cause."""
+    with suppress(OSError):
+        report = await standby.take_on(contents.checkouts, STANDBY_SECONDS)
+        if not report.failure:
+            return standby, report
+        log.debug("a standby did not suit its commit: %s", report.failure.message)
+    await standby.close()
+    return None

@@ -2,8 +2,9 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from grafthost.runtime.boxes import NO_PROVISIONS, Contents, Provisions
 from grafthost.runtime.collector import Collector
 from grafthost.runtime.forks import Outcome
 from grafthost.runtime.launcher import Launcher
+from grafthost.runtime.standbys import Standbys
 from grafthost.runtime.worker import Worker
 from grafthost.runtime.workplaces import Confined
 from grafthost.settings import Limits
@@ -36,6 +38,7 @@ class Loaded:
     build: Build
     release: Release
     worker: Worker
+    for_standby: Contents = field(default_factory=Contents)
     used_at: float = field(default_factory=time.monotonic)
 
     async def run(self, event: dict[str, Any], seconds: float, visit: Visit) -> Outcome:
@@ -55,6 +58,7 @@ class Pool:
         self._warm: dict[Key, Loaded] = {}
         self._failures: dict[Key, tuple[Failure, float]] = {}
         self._loading: stages.SharedBuilds[Loaded] = stages.SharedBuilds()
+        self._standbys = Standbys(launcher)
         self._settings = builder.environments.settings
         self._collector = Collector(builder.environments.cache, self._settings)
         self._weighed_at = time.monotonic()
@@ -88,15 +92,23 @@ class Pool:
     def size(self) -> int:
         return len(self._warm)
 
+    async def stand_by(self) -> None:
+        """Prepare for a warm agent's next push, if it imports libraries or has just had one."""
+        commits = Counter(key[0] for key in self._warm)
+        newest = {key[0]: loaded.for_standby for key, loaded in self._warm.items()}
+        self._standbys.keep_for(
+            {id: contents for id, contents in newest.items() if contents.imports or commits[id] > 1}
+        )
+
     async def evict(self) -> None:
         """Stop the workers that have idled too long, or are past a limit; then tidy the cache."""
         now = time.monotonic()
         since = now - FORGET_FAILURE_SECONDS
         self._failures = {key: known for key, known in self._failures.items() if known[1] > since}
         too_heavy = await self._too_heavy() if now - self._weighed_at > WEIGH_SECONDS else set()
-        evicted = []
+        evicted = [worker.close() for worker in self._standbys.idle if worker in too_heavy]
         for key, loaded in self._by_last_use():
-            crowded = len(self._warm) > self._limits.warm_workers or key in too_heavy
+            crowded = len(self._warm) > self._limits.warm_workers or loaded.worker in too_heavy
             patience = HANDOVER_SECONDS if crowded else self._limits.idle_seconds
             if not loaded.worker.alive or (
                 now - loaded.used_at > patience and not loaded.worker.busy
@@ -112,15 +124,16 @@ class Pool:
     def _by_last_use(self) -> list[tuple[Key, Loaded]]:
         return sorted(self._warm.items(), key=lambda item: item[1].used_at)
 
-    async def _too_heavy(self) -> set[Key]:
-        """The least lately used of the idle workers, without which the rest fit their memory."""
+    async def _too_heavy(self) -> set[Worker]:
+        """The idle workers without which the rest fit: standbys, then the least lately used."""
         self._weighed_at = time.monotonic()
-        idle = [(key, each.worker.pid) for key, each in self._by_last_use() if not each.worker.busy]
+        idle = self._standbys.idle
+        idle += [each.worker for _, each in self._by_last_use() if not each.worker.busy]
         if not idle:
             return set()
-        pids, limit = [pid for _, pid in idle], self._settings.idle_memory_mb << 20
+        pids, limit = [worker.pid for worker in idle], self._settings.idle_memory_mb << 20
         excess = await asyncio.to_thread(processes.first_that_fit, pids, limit)
-        return {key for key, _ in idle[:excess]}
+        return set(idle[:excess])
 
     async def _start(self, key: Key, build: Build, known_good: Sequence[str]) -> Loaded:
         agent_id, _, provisions, _ = key
@@ -139,14 +152,15 @@ class Pool:
                 data_dir,
                 preload=True,
                 runs=min(self._limits.concurrent_runs, self._limits.runs_per_agent),
-            )
-            worker = await self._launcher.start(sandbox, contents.given(provisions))
+            ).given(provisions)
+            standby = await self._standbys.take(agent_id, contents)
+            worker = await self._launcher.start(sandbox, contents, standby)
         except Broken as error:
             error.failure.packages = packages
             self._failures[key] = error.failure, time.monotonic()
             raise
         worker.prefork()
         release = Release(pins=build.pins, packages=packages)
-        self._warm[key] = Loaded(build, release, worker)
+        self._warm[key] = Loaded(build, release, worker, replace(contents, imports=worker.imports))
         self._failures.pop(key, None)
         return self._warm[key]

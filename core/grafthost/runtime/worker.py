@@ -6,6 +6,7 @@ import json
 import os
 import secrets
 import socket
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
@@ -17,6 +18,7 @@ from grafthost.door import tunnels
 from grafthost.door.app import door_for
 from grafthost.door.visit import Visit, new_key
 from grafthost.errors import Refused, Unauthorized, Unavailable
+from grafthost.repos.checkouts import Checkout
 from grafthost.runtime import channels, processes
 from grafthost.runtime.boxes import Box, Contents
 from grafthost.runtime.forks import Fault, Fork, Outcome
@@ -37,6 +39,7 @@ class Report(BaseModel):
     notes: list[str] = []
     needs_attention: bool = False  # it runs, but `graft check` should not pass it
     forkable: bool = True
+    imports: list[str] = []  # those of libraries, which a standby could make for the next commit
     exited: int | None = None
     code: int = Field(0, ge=-64, le=255)
 
@@ -47,6 +50,7 @@ class Worker:
         self.pid = 0
         self.alive = True
         self.notes: list[str] = []  # what the agent's author should know
+        self.imports: list[str] = []
         self._box = box
         self._limits = limits
         self._key = new_key()
@@ -64,8 +68,12 @@ class Worker:
         self._closing: asyncio.Task[str] | None = None
 
     @property
+    def loading(self) -> bool:
+        return self.alive and not self._loaded.done()
+
+    @property
     def busy(self) -> bool:
-        return self.alive and (not self._loaded.done() or len(self._forks) > bool(self._spare))
+        return self.loading or (self.alive and len(self._forks) > bool(self._spare))
 
     @property
     def at_work(self) -> list[int]:
@@ -83,10 +91,14 @@ class Worker:
         except (OSError, EOFError) as error:
             said = await self.close() or error
             raise Unavailable("sandbox", f"{self.sandbox.name} did not start: {said}") from None
-        seconds = self._limits.load_seconds
-        if not (await asyncio.wait([self._loaded], timeout=seconds))[0]:
-            self.stop("limit", f"importing it took more than {seconds:g} s")
-        return self._loaded.result()
+        return await self._report(self._limits.load_seconds)
+
+    async def take_on(self, checkouts: Sequence[Checkout], seconds: float) -> Report:
+        """Have a standby load these. Raises OSError if it cannot be given them."""
+        self._loaded = asyncio.get_running_loop().create_future()
+        await asyncio.to_thread(self._box.fill, checkouts)
+        self._control.send(b"{}")
+        return await self._report(min(seconds, self._limits.load_seconds))
 
     async def do(self, job: dict[str, Any], seconds: float, visit: Visit | None = None) -> Outcome:
         """Run one job in a fork. Without a visit, the door is shut to it."""
@@ -137,6 +149,11 @@ class Worker:
         self.stop("aborted", "the worker was stopped")
         assert self._closing
         return await asyncio.shield(self._closing)
+
+    async def _report(self, seconds: float) -> Report:
+        if not (await asyncio.wait([self._loaded], timeout=seconds))[0]:
+            self.stop("limit", f"importing it took more than {seconds:g} s")
+        return self._loaded.result()
 
     async def _close(self) -> str:
         await self._background.finish()

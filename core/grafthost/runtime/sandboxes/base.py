@@ -1,6 +1,7 @@
 """What every sandbox does."""
 
 import asyncio
+import functools
 import os
 import platform
 import signal
@@ -115,7 +116,8 @@ class Child:
         return printed[-2000:].decode(errors="replace").strip()
 
 
-def system_paths(home: Path, runtime: Runtime) -> list[str]:
+@functools.cache
+def system_paths(home: Path, runtime: Runtime) -> Sequence[str]:
     """The programs and libraries that a sandbox on the host may read."""
     prefix = Path(runtime.python).parents[1]
     python = [runtime.python, f"/etc/python{runtime.minor}"]
