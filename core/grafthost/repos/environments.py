@@ -4,9 +4,8 @@ import asyncio
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from email import message_from_string
 from pathlib import Path
-
-import importlib_metadata
 
 from grafthost.concurrency import Shared
 from grafthost.errors import Unavailable
@@ -172,8 +171,7 @@ class Environments:
         for file in folder.glob("*.txt"):
             file.unlink()  # a sandbox need not learn the host's paths and indexes
 
-        installed = importlib_metadata.distributions(path=[str(packages)])
-        pins = sorted(f"{each.name}=={each.version}" for each in installed)
+        pins = sorted(map(_pin, packages.glob("*.dist-info/METADATA")))
         (folder / "packages.txt").write_text("\n".join(pins))
         _make_venv(folder, packages, order.runtime)
         if not compiler.link_known(packages, order.runtime.bytecode):
@@ -182,6 +180,12 @@ class Environments:
 
 def _site_packages(folder: Path, runtime: Runtime) -> Path:
     return folder / "lib" / f"python{runtime.minor}" / "site-packages"
+
+
+def _pin(metadata: Path) -> str:
+    # Without the description, which takes most of the time to parse.
+    fields = message_from_string(metadata.read_text("utf-8", "replace").partition("\n\n")[0])
+    return f"{fields['Name']}=={fields['Version']}"
 
 
 def _write(folder: Path, order: Order, built: Iterable[str]) -> list[str]:

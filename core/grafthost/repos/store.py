@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Collection, Mapping
+from functools import partial
 from pathlib import Path
 
 from grafthost.concurrency import Shared
@@ -33,6 +34,7 @@ class GitStore:
         self._access = Access(settings, teams, remember)
         self._heads = Heads(self._access, self._mirrors, settings.fresh_seconds)
         self._layouts: Shared[Path] = Shared()
+        self._latest: dict[Source, tuple[str, Path]] = {}  # a commit, and a folder to share files
 
     def mirror(self, source: Source) -> Mirror:
         """For work on what is already here. To fetch or push, use `mirror_with`."""
@@ -70,6 +72,7 @@ class GitStore:
         source = pin.source
         # By team, or to name another team's commit would be to read it.
         if (plain := self._trees / f"{pin.commit}-{source.team}").exists():
+            self._latest[source] = pin.commit, plain
             return plain
         # Which attachments a commit gets depends on who asks, and for which folder.
         own = self._trees / digest(pin.commit, source.team, source.url, source.path)[:40]
@@ -83,11 +86,12 @@ class GitStore:
             has_any = await off_the_loop(
                 mirror.fetch_attachments, pin.commit, self._settings.lfs_mb
             )
-            return await asyncio.to_thread(
-                build_once, own if has_any else plain, lambda to: mirror.lay_out(pin.commit, to)
-            )
+            fill = partial(mirror.lay_out, pin.commit, like=self._latest.get(source))
+            return await asyncio.to_thread(build_once, own if has_any else plain, fill)
 
-        return await self._layouts.join(own, lay_out)
+        if (tree := await self._layouts.join(own, lay_out)) == plain:
+            self._latest[source] = pin.commit, plain
+        return tree
 
     async def mirror_with(self, pin: Pin) -> Mirror:
         """The pin's mirror, refilled from the ledger or the remote if it has lost the commit."""

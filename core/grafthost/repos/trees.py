@@ -1,11 +1,17 @@
 """Git trees to folders, and back. Neither direction follows a link."""
 
+# Paths stay in bytes, as making a `Path` costs more than writing a small file.
+# ruff: noqa: PTH101, PTH102, PTH123, PTH211
+
 import os
 import stat
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple, Self
 
+from dulwich.diff_tree import tree_changes
 from dulwich.ignore import IgnoreFilter
 from dulwich.index import blob_from_path_and_stat, cleanup_mode, commit_tree, validate_path
 from dulwich.object_store import BaseObjectStore, iter_tree_contents
@@ -26,29 +32,58 @@ def entries(objects: BaseObjectStore, tree: ObjectID) -> list[TreeEntry]:
     return found
 
 
-def lay_out(objects: BaseObjectStore, files: list[TreeEntry], folder: Path) -> None:
-    size = 0
+class Earlier(NamedTuple):
+    """A folder that is never written to, so a later commit's can share its files."""
+
+    folder: bytes
+    changed: Collection[bytes]
+
+    @classmethod
+    def of(cls, objects: BaseObjectStore, folder: Path, old: ObjectID, new: ObjectID) -> Self:
+        changes = tree_changes(objects, old, new)
+        return cls(os.fsencode(folder), {change.new.path for change in changes if change.new})
+
+    def lend(self, name: bytes, target: bytes) -> bool:
+        if name not in self.changed:
+            with suppress(OSError):  # the folder may have just been collected
+                os.link(self.folder + b"/" + name, target, follow_symlinks=False)
+                return True
+        return False
+
+
+def lay_out(
+    objects: BaseObjectStore, files: list[TreeEntry], folder: Path, earlier: Earlier | None = None
+) -> None:
+    top, size, made = os.fsencode(folder), 0, {b""}
     folder.chmod(0o755)  # a container's user is not the owner
-    # Links come last, so that nothing is written through one.
-    for name, mode, sha in sorted(files, key=lambda entry: stat.S_ISLNK(entry.mode)):
-        target = folder / os.fsdecode(name)
-        if not validate_path(name) or not target.parent.is_dir() or target.parent.is_symlink():
+    for name, mode, sha in files:
+        parent, _, last = name.rpartition(b"/")
+        # Only into a folder that was made here, and so never through a link.
+        if parent not in made or name.startswith(b"/") or not validate_path(last):
             raise Unavailable("tree", f"the commit holds the unsafe path {os.fsdecode(name)!r}")
+        path = top + b"/" + name
         try:
             if stat.S_ISDIR(mode) or S_ISGITLINK(mode):
-                target.mkdir()
-                target.chmod(0o755)
-                continue
-            content = objects[sha].as_raw_string()
-            check_size(0, size := size + len(content))
-            if stat.S_ISLNK(mode):
-                target.symlink_to(os.fsdecode(content))
+                os.mkdir(path)
+                os.chmod(path, 0o755)
+                made.add(name)
+            elif earlier and earlier.lend(name, path):
+                check_size(0, size := size + os.lstat(path).st_size)
             else:
-                with target.open("xb") as file:
-                    file.write(content)
-                target.chmod(0o755 if mode & stat.S_IXUSR else 0o644)
+                _, content = objects.get_raw(sha)
+                check_size(0, size := size + len(content))
+                _write(path, mode, content)
         except (OSError, ValueError) as error:
             raise Unavailable("tree", f"cannot lay out {os.fsdecode(name)!r}: {error}") from None
+
+
+def _write(path: bytes, mode: int, content: bytes) -> None:
+    if stat.S_ISLNK(mode):
+        os.symlink(content, path)
+        return
+    with open(path, "xb") as file:
+        file.write(content)
+        os.fchmod(file.fileno(), 0o755 if mode & stat.S_IXUSR else 0o644)
 
 
 def record(

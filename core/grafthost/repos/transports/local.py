@@ -11,10 +11,10 @@ from dulwich.client import GitClient, LocalGitClient, SubprocessGitClient
 from dulwich.errors import NotGitRepository
 from dulwich.object_store import BaseObjectStore, DiskObjectStore
 from dulwich.objects import S_ISGITLINK, Commit, ObjectID, Tag, Tree
-from dulwich.pack import full_unpacked_object
 from dulwich.repo import Repo
 
 from grafthost.errors import Unavailable
+from grafthost.repos import packs
 from grafthost.repos.lfs import Pointer
 from grafthost.repos.remote import Held, Remote
 
@@ -27,9 +27,7 @@ class LocalRemote(Remote):
             tips = list(origin.iter_prefix(name.encode()))
             try:
                 if new := _lacking(objects, origin, _recent(origin, tips, held, depth)):
-                    # Whole, because to reuse deltas dulwich inflates every object in the origin.
-                    records = (full_unpacked_object(origin[sha]) for sha in new)
-                    objects.add_pack_data(len(new), records)
+                    packs.copy(origin, new, objects)
             except KeyError:
                 advice = "if it is a partial clone, add it by the URL that it was cloned from"
                 raise Unavailable("tree", f"{self.url} lacks some objects; {advice}") from None
