@@ -1,66 +1,99 @@
-"""Times a first event and a warm one for a repo with long history, over each way of reaching it.
+"""Graft's git beside git's own, on a repo with long history and 10,000 files.
 
-python -m tests.benchmarks.git_latency PATH_OF_A_REPO
+python -m tests.benchmarks.starts git
 """
 
-import os
-import ssl
+import asyncio
+import inspect
+import random
 import statistics
-import sys
+import subprocess
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
-from tests.support import forges, repos
-from tests.support.host import Agent, Graft
+from grafthost.ledger.database import Ledger
+from grafthost.repos.mirror import DEPTH
+from grafthost.repos.sources import Source
+from grafthost.repos.store import GitStore
+from grafthost.settings.git import GitSettings
+from tests.support import forges
+from tests.support.git_http import GitHttp
 
-WARM_EVENTS = 40
-
-
-def seconds(work, *arguments):
-    began = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - began
-
-
-def first_event(graft, remote, name):
-    graft.post("agents", url=remote.url, path="agent", name=name)
-    Agent(graft, remote, name).output()
+FILES, COMMITS, ROUNDS = 10_000, 5_000, 3
+LINES = inspect.getsource(inspect).splitlines(keepends=True)
 
 
-def measure(history, folder, gitea):
-    (folder / "sshd").mkdir()
-    with forges.Sshd(folder / "sshd").serving() as sshd:
-        remotes = {
-            "local": forges.Clone.of_bare(folder / "local.git"),
-            "gitea": gitea.repo(),
-            "sshd": sshd.repo({}),
-        }
-        for way, remote in remotes.items():
-            remote.git("fetch", history, "HEAD")
-            remote.git("reset", "--hard", "FETCH_HEAD")
-            files = repos.agent(f"return {way!r}")
-            remote.commit({f"agent/{name}": text for name, text in files.items()})
-        authorities = Path(ssl.get_default_verify_paths().cafile).read_text()
-        trust = {"known": sshd.known_host, "trust": authorities + gitea.certificate.read_text()}
-        repos.write(folder, trust)
-        settings = {"ssh_key": str(sshd.key), "known_hosts": str(folder / "known")}
-        graft = Graft(folder, git=settings | {"tokens": {gitea.url: "os.environ/TOKEN"}})
-        graft.environment["TOKEN"] = gitea.token("read:repository")
-        graft.environment["SSL_CERT_FILE"] = str(folder / "trust")
-        with graft:
-            graft.add(repos.agent()).output()  # builds the environment, which is not being timed
-            for way, remote in remotes.items():
-                clone = seconds(
-                    forges.run, "git", "clone", "--no-local", history, folder / f"{way}-copy"
-                )
-                print(f"git clone, for scale: {clone:.2f} s")
-                first = seconds(first_event, graft, remote, way)
-                warm = [seconds(Agent(graft, remote, way).output) for _ in range(WARM_EVENTS)]
-                median, load = statistics.median(warm) * 1000, os.getloadavg()[0]
-                print(f"{way}: first event {first:.2f} s, warm {median:.0f} ms (load {load:.1f})")
+class History:
+    """Each file is 80 lines of Python, and each commit but the first changes three."""
+
+    def __init__(self, bare):
+        self._bare, self._random, self._count = bare, random.Random(0), 0
+        forges.run("git", "init", "--bare", "--initial-branch=main", bare)
+        self._write([self._commit(range(FILES)), *(self._change() for _ in range(COMMITS - 1))])
+
+    def push(self):
+        self._write([self._change("from refs/heads/main^0\n")])
+
+    def _change(self, parent=""):
+        return self._commit(self._random.sample(range(FILES), 3), parent)
+
+    def _commit(self, numbers, parent=""):
+        self._count += 1
+        told = f"commit refs/heads/main\ncommitter A <a@b> {self._count} +0000\ndata 0\n{parent}"
+        for number in numbers:
+            start = number % (len(LINES) - 80)
+            text = f"# {number} in {self._count}\n{''.join(LINES[start : start + 80])}"
+            path = f"part{number % 20}/topic{number % 500}/module{number}.py"
+            told += f"M 644 inline {path}\ndata {len(text.encode())}\n{text}\n"
+        return told
+
+    def _write(self, commits):
+        command = ["git", "-C", self._bare, "fast-import", "--quiet"]
+        subprocess.run(command, input="".join(commits).encode(), check=True)
 
 
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as name, forges.Gitea.serving(Path(name)) as server:
-        measure(Path(sys.argv[1]).resolve(), Path(name), server)
+async def git(*arguments):
+    forges.run("git", *arguments)
+
+
+async def clone(store, source):
+    await store.tree(await store.resolve(source))
+
+
+async def measure(folder, server, ledger):
+    bare, seconds = server.folder / "large.git", defaultdict(lambda: ([], []))
+    history = History(bare)
+
+    async def race(label, *works):
+        for times, work in zip(seconds[label], works, strict=True):
+            began = time.perf_counter()
+            await work
+            times.append(time.perf_counter() - began)
+
+    for way, url in {"HTTP": f"{server.url}/{bare.name}", "disk": bare.as_uri()}.items():
+        source = Source.of(url)
+        for _ in range(ROUNDS):
+            place = Path(tempfile.mkdtemp(dir=folder))
+            store, copy = GitStore(place, ledger, GitSettings()), place / "copy"
+            shallow = git("clone", f"--depth={DEPTH}", url, copy)
+            await race(f"Clone, from {way}", clone(store, source), shallow)
+            history.push()
+            await race(
+                f"Fetch a commit, from {way}", store.resolve(source), git("-C", copy, "fetch")
+            )
+            pin = await store.resolve(source)
+            beside = git("-C", copy, "worktree", "add", place / "next", pin.commit)
+            await race("Lay that commit out in a new folder", store.tree(pin), beside)
+    return {label: list(map(statistics.median, times)) for label, times in sorted(seconds.items())}
+
+
+def table():
+    with tempfile.TemporaryDirectory() as name, GitHttp(Path(name)) as server:
+        ledger = Ledger(Path(name), None)
+        medians = asyncio.run(measure(Path(name), server, ledger))
+        ledger.close()
+    yield f"{FILES:,} files and {COMMITS:,} commits", "Graft", "git", "Ratio"
+    for label, (ours, theirs) in medians.items():
+        yield label, f"{ours * 1000:,.0f} ms", f"{theirs * 1000:,.0f} ms", f"{ours / theirs:.1f}"
