@@ -198,6 +198,7 @@ def _chores(host: Host) -> Iterator[Chore]:
 
 
 def _servers_chores(host: Host) -> Iterator[Chore]:
+    yield Chore(host.pool.stand_by, 0.25, lambda: host.settings.limits.standbys)
     yield Chore(host.hooks.outbox.send_due, 0.25)
     yield Chore(host.hooks.poller.poll_due, 1)
     yield Chore(host.signals.courier.send_due, 1)

@@ -73,6 +73,7 @@ class _Handler(BaseHTTPRequestHandler):
             "REQUEST_METHOD": self.command,
             "PATH_INFO": path,
             "QUERY_STRING": query,
+            "HTTP_CONTENT_ENCODING": self.headers.get("content-encoding", ""),
             "CONTENT_TYPE": self.headers.get("content-type", ""),
         }
         done = subprocess.run(

@@ -16,6 +16,7 @@ from tests.support.repos import Remote
 
 GRAFT = Path(sys.executable).with_name("graft")
 IMPATIENT = {"retries": 0, "drain_seconds": 0}
+THRIFTY = {"standbys": False}  # each would import its agent's libraries a second time
 
 
 def eventually(probe, seconds=60):
@@ -33,7 +34,7 @@ def environment(home, **settings):
         kept["DOCKER_HOST"] = f"unix://{home}/no-engine"  # or a repair would pull an image
     else:
         settings.setdefault("docker_base_image", os.environ["GRAFT_DOCKER_BASE_IMAGE"])
-    settings["limits"] = IMPATIENT | settings.get("limits", {})
+    settings["limits"] = IMPATIENT | THRIFTY | settings.get("limits", {})
     for name, value in {"home": str(home), **settings}.items():
         kept[f"GRAFT_{name.upper()}"] = value if isinstance(value, str) else json.dumps(value)
     return kept

@@ -3,7 +3,7 @@
 import io
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -11,14 +11,13 @@ from dulwich.diff_tree import RenameDetector, tree_changes
 from dulwich.errors import FileFormatException, NotTreeError
 from dulwich.object_store import peel_sha, tree_lookup_path
 from dulwich.objects import Blob, Commit, ObjectID, SubmoduleEncountered
-from dulwich.pack import write_pack_objects
 from dulwich.patch import write_tree_diff
 from dulwich.refs import Ref
 from dulwich.repo import Repo
 
 from grafthost.errors import Unavailable
 from grafthost.folders import build_once, digest, locked
-from grafthost.repos import attachments, merges, trees
+from grafthost.repos import attachments, merges, packs, trees
 from grafthost.repos.access import Access
 from grafthost.repos.attachments import Collector, Listing, Whole
 from grafthost.repos.remote import Held, object_id
@@ -51,6 +50,7 @@ class Mirror:
                     message = f"{self._source.url} has no branch, tag or commit {name!r}"
                     raise Unavailable("ref", message)
                 repo.refs[_fetched(name)] = commit.id
+                packs.merge_small(objects)
             return repo.refs[_fetched(name)].decode()
 
     def fetch_attachments(self, commit: str, lfs_mb: int) -> bool:
@@ -71,10 +71,15 @@ class Mirror:
         with self._open() as repo:
             return object_id(commit) in repo.object_store
 
-    def lay_out(self, commit: str, folder: Path) -> None:
+    def lay_out(self, commit: str, folder: Path, like: tuple[str, Path] | None = None) -> None:
+        """`like` is a commit and its folder, with which this one's may share files."""
         with self._open() as repo:
-            whole = Whole().add(repo, Listing(repo, object_id(commit)))
-            trees.lay_out(repo.object_store, whole.files, folder)
+            objects, listing = repo.object_store, Listing(repo, object_id(commit))
+            earlier = None
+            if like and object_id(like[0]) in objects and not listing.attached:
+                old, new = _commit(repo, like[0]).tree, _commit(repo, commit).tree
+                earlier = trees.Earlier.of(objects, like[1], old, new)
+            trees.lay_out(objects, Whole().add(repo, listing).files, folder, earlier)
 
     def record(self, folder: Path, parent: str | None, message: str) -> str:
         """Commit the folder's files. If they are the parent's own, return the parent."""
@@ -230,10 +235,9 @@ def _has_parents(repo: Repo, commit: ObjectID) -> bool:
     return all(parent in repo.object_store for parent in _commit(repo, commit.decode()).parents)
 
 
-def _pack(repo: Repo, shas: Iterable[ObjectID]) -> bytes:
+def _pack(repo: Repo, shas: Collection[ObjectID]) -> bytes:
     packed = io.BytesIO()
-    objects = [repo.object_store[sha] for sha in shas]
-    write_pack_objects(packed, objects, repo.object_format, deltify=False)
+    packs.write(repo.object_store, shas, packed)
     return packed.getvalue()
 
 

@@ -39,6 +39,7 @@ class Limits(Strict):
     drain_seconds: NonNegativeFloat = 25
     warm_workers: PositiveInt = 32
     idle_seconds: PositiveFloat = 900
+    standbys: bool = True
 
 
 class RepairSettings(Strict):
