@@ -39,9 +39,11 @@ def test_runs_and_spend_are_counted_by_team_and_follow_a_run_that_ends_late(
     url = request.getfixturevalue("postgres_url") if database == "postgresql" else None
     rows = [run(n, 30, seconds=n + 1) for n in range(20)]
     rows += [run(0, 3, "waiting"), run(1, 3, "failed", team="blue"), run(0, 49)]
+    step = run(20, 30, "failed").sqlmodel_update({"step": "build"})
     owner = rows[0].id
     rows += [
-        call(0, owner, 0.5, model="fast", served="balanced"),
+        step,
+        call(0, step.id, 0.5, model="fast", served="balanced"),
         call(1, owner, None, model="fast"),
     ]
     rows += [call(2, "gateway:red", 0.25, model="fast"), call(3, owner, 9, run="its child")]

@@ -18,7 +18,7 @@ from grafthost.web import cookies
 from grafthost.web.access import RULES, authorise, caller_of, host_of, team_within
 from grafthost.web.api import inbox
 from grafthost.web.api.common import scope_of
-from grafthost.web.pages import filters, steps
+from grafthost.web.pages import filters, graphs, steps
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -34,7 +34,7 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters |= filters.FILTERS
+_TEMPLATES.filters |= filters.FILTERS | {"rows": graphs.rows}
 # Their address changes with their content, so that browsers may keep them.
 _EDITION = digest([file.read_text("utf-8") for file in sorted(STATIC.iterdir())])[:12]
 _TEMPLATES.globals["full_name"] = filters.full_name

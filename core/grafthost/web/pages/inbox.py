@@ -1,23 +1,25 @@
 """What waits for a person, and what was decided."""
 
 import asyncio
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 from sqlmodel import Session, col, or_, select
 
 from grafthost.errors import GraftError
+from grafthost.goals.shapes import SOURCE as GOAL
 from grafthost.ledger import journal, tables
 from grafthost.ledger.database import page
 from grafthost.ledger.tables import ApprovalStatus, Delivery, RepairStatus, RunStatus
 from grafthost.web.access import host_of
 from grafthost.web.api import inbox, runs
 from grafthost.web.api.common import owned, page_of, scope_of
-from grafthost.web.approval_shapes import MAX_GROUP
+from grafthost.web.approval_shapes import MAX_GROUP, Approval
 from grafthost.web.pages import diffs, steps
 from grafthost.web.pages.common import PAGE, ask, render, require, signed_in
 
 router = signed_in()
+ALONE = ("patch", "plan", "question", "uncertain")  # the kinds that no group may have
 
 
 @router.get("/inbox")
@@ -39,7 +41,13 @@ async def waiting(request: Request, before: str | None = None) -> Response:
     ]
     parked = await ask(request, runs.list_runs, status=RunStatus.PARKED, limit=10)
     return await render(
-        request, "inbox/waiting", pending=pending, unpushed=unpushed, repairs=repairs, parked=parked
+        request,
+        "inbox/waiting",
+        pending=pending,
+        unpushed=unpushed,
+        repairs=repairs,
+        parked=parked,
+        ALONE=ALONE,
     )
 
 
@@ -65,8 +73,8 @@ async def group(
     if not id:
         raise GraftError("tick the requests in the inbox that you want to decide together")
     approvals = [await ask(request, inbox.show_approval, each) for each in dict.fromkeys(id)]
-    if any(each.kind in ("patch", "question", "uncertain") for each in approvals):
-        raise GraftError("a patch, a question or a doubt is decided on its own page")
+    if any(each.kind in ALONE for each in approvals):
+        raise GraftError("a patch, a plan, a question or a doubt is decided on its own page")
     return await render(request, "inbox/group", approvals=approvals)
 
 
@@ -75,10 +83,16 @@ async def proposal(request: Request, id: str) -> Response:
     approval = await ask(request, inbox.show_approval, id)
     if approval.kind != "patch":
         return await render(request, "inbox/request", approval=approval)
-    repair, usage = await host_of(request).ledger.read(_repair_behind, id)
+    repair, usage, may_revise = await host_of(request).ledger.read(_work_behind, approval)
     files = await asyncio.to_thread(diffs.files_in, dict(approval)["diff"])
     return await render(
-        request, "inbox/patch", approval=approval, files=files, repair=repair, usage=usage
+        request,
+        "inbox/patch",
+        approval=approval,
+        files=files,
+        repair=repair,
+        usage=usage,
+        may_revise=may_revise,
     )
 
 
@@ -96,6 +110,9 @@ async def transcript(request: Request, id: str) -> Response:
     )
 
 
-def _repair_behind(session: Session, id: str) -> tuple[tables.Repair | None, journal.Usage | None]:
-    repair = session.exec(select(tables.Repair).filter_by(approval_id=id)).first()
-    return repair, journal.total_usage(session, repair.id) if repair else None
+def _work_behind(session: Session, patch: Approval) -> tuple[tables.Repair | None, Any, bool]:
+    """Its repair if it has one, what making it used, and whether it can be made anew."""
+    if (goal := dict(patch).get("goal")) and (run := session.get(tables.Run, goal)):
+        return None, run.usage, run.event["source"] == GOAL
+    repair = session.exec(select(tables.Repair).filter_by(approval_id=patch.id)).first()
+    return repair, journal.total_usage(session, repair.id) if repair else None, bool(repair)

@@ -1,16 +1,20 @@
 """Runs: the list, one run's timeline, and two runs compared."""
 
+from contextlib import suppress
+from datetime import datetime
 from typing import Literal
 
 from fastapi import Request, Response
+from sqlmodel import Session, select
 
-from grafthost.errors import NotFound
+from grafthost.errors import NotFound, Refused
+from grafthost.goals.shapes import SOURCE as GOAL
 from grafthost.ledger import journal, tables
 from grafthost.ledger.database import get, missing
 from grafthost.ledger.runs import UNENDED
 from grafthost.ledger.tables import RunStatus
 from grafthost.web.access import host_of
-from grafthost.web.api import fleet, inbox, runs
+from grafthost.web.api import fleet, goals, inbox, runs
 from grafthost.web.api.common import owned
 from grafthost.web.approval_shapes import Approval
 from grafthost.web.pages import steps
@@ -19,6 +23,7 @@ from grafthost.web.pages.filters import full_name
 from grafthost.web.shapes import Run
 
 router = signed_in()
+INLINE_REQUESTS = 10
 
 
 @router.get("/runs")
@@ -38,6 +43,12 @@ async def listing(
     return await render(request, "runs/list", runs=found, agents=names, statuses=list(RunStatus))
 
 
+@router.get("/runs/new")
+async def new_goal(request: Request) -> Response:
+    require(request, goals.start_goal)
+    return await render(request, "runs/new")
+
+
 @router.get("/runs/{id}")
 async def one(request: Request, id: str) -> Response:
     run, row = await ask(request, runs.show_run, id), await owned(request, tables.Run, id)
@@ -45,7 +56,16 @@ async def one(request: Request, id: str) -> Response:
     stages = steps.of_stages(row.stages or ()) + steps.of_stopwatch(watch)
     calls, waits = await calls_of(request, run), await requests_of(request, run)
     has_ended = run.status not in UNENDED
-    may_retry = (has_ended or run.status == RunStatus.PARKED) and may(request, runs.retry_run)
+    has_stopped, is_goal = has_ended or run.status == RunStatus.PARKED, run.event.source == GOAL
+    may_retry = has_stopped and not run.step and may(request, runs.retry_run)
+    pending = [each for each in waits if each.status == tables.ApprovalStatus.PENDING]
+    progress, proposal, ends = None, None, {}
+    if is_goal or row.graph:
+        progress = await ask(request, goals.show_progress, id)
+        ends = await host_of(request).ledger.read(_ends_of_steps, id)
+        pending = await _approvals(request, progress.awaits[:INLINE_REQUESTS])
+    if is_goal and run.output and (staged := run.output.get("approval")):
+        proposal = next(iter(await _approvals(request, [staged])), None)
     return await render(
         request,
         "runs/run",
@@ -53,8 +73,11 @@ async def one(request: Request, id: str) -> Response:
         has_ended=has_ended,
         may_retry=may_retry,
         receipts=await host_of(request).ledger.read(journal.receipts, id) if may_retry else [],
-        steps=steps.of_run(run, stages, calls, waits),
-        pending=[each for each in waits if each.status == tables.ApprovalStatus.PENDING],
+        steps=steps.of_run(run, stages, calls, waits, ends),
+        pending=pending,
+        is_goal=is_goal,
+        progress=progress and progress.model_dump(),
+        proposal=proposal,
     )
 
 
@@ -88,3 +111,17 @@ async def requests_of(request: Request, run: Run) -> list[Approval]:
     if not may(request, inbox.list_approvals):
         return []
     return (await ask(request, inbox.list_approvals, run=run.id, limit=1000)).items
+
+
+def _ends_of_steps(session: Session, id: str) -> dict[str, datetime | None]:
+    children = session.exec(select(tables.Run.step, tables.Run.finished_at).filter_by(parent_id=id))
+    return {path.rpartition("/")[2]: end for path, end in children if path}
+
+
+async def _approvals(request: Request, ids: list[str]) -> list[Approval]:
+    """Those that the person may read, and that retention has left."""
+    found = []
+    for id in ids:
+        with suppress(Refused, NotFound):
+            found.append(await ask(request, inbox.show_approval, id))
+    return found

@@ -1,14 +1,16 @@
 """A journal as a timeline, alone or beside another."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from difflib import SequenceMatcher
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from math import inf
+from pathlib import PurePosixPath
 from typing import Any
 
+from grafthost.door.run_visit import HOST_KEYS
 from grafthost.ledger.tables import Call
 from grafthost.stages import Lap, Stopwatch
 from grafthost.web import shapes
@@ -44,17 +46,34 @@ class Step:
 
 
 def of_calls(calls: Iterable[Call]) -> list[Step]:
-    return [of_call(call, number) for number, call in enumerate(calls, 1)]
+    """Of what a goal keeps there for itself, only the host's checks are worth a line."""
+    steps = [of_call(call, number) for number, call in enumerate(calls, 1)]
+    for before, step in pairwise(steps):
+        if step.kind == "check":  # which is journalled when it ends, and begins with no delay
+            step.start, step.seconds = before.end, max((step.start - before.end).total_seconds(), 0)
+    return [
+        each for each in steps if not (each.kind == "once" and each.title.startswith(HOST_KEYS))
+    ]
 
 
 def of_call(call: Call, number: int | None = None) -> Step:
     known = (call.request if isinstance(call.request, dict) else {}) | (call.route or {})
     title = next((str(known[name]) for name in _NAMES if known.get(name)), "")
+    layers = (call.route or {}).get("prompt") or ()
+    if role := next((each for each in layers if each["layer"] == "role"), None):
+        title = f"{title}, as the {PurePosixPath(role['file']).stem}"
     step = Step(call.kind, title, call.created_at, call.seconds, None, number, call, call.response)
     if call.kind == "model" and (choices := (call.response or {}).get("choices")):
         message = choices[0]["message"]
         step.answer = message.get("content")
         step.tools = [each.get("function") or each for each in message.get("tool_calls") or ()]
+    elif call.kind == "plan":
+        step.title = "Put the plan to a reviewer"
+    elif call.kind == "step" and known.get("run"):
+        step.title, step.link = known["name"], f"/runs/{known['run']}"
+    elif call.kind == "once" and title.startswith(f"{HOST_KEYS}proof") and call.response:
+        step.kind, step.answer = "check", call.response["value"]
+        step.title = "It did not pass" if step.answer["objections"] else "The host saw it pass"
     return step
 
 
@@ -74,8 +93,13 @@ def of_stopwatch(watch: Stopwatch | None) -> list[Step]:
 
 
 def of_run(
-    run: shapes.Run, stages: Sequence[Step], calls: Iterable[Call], waits: Iterable[Approval]
+    run: shapes.Run,
+    stages: Sequence[Step],
+    calls: Iterable[Call],
+    waits: Iterable[Approval],
+    ends: Mapping[str, datetime | None],
 ) -> list[Step]:
+    """`ends` says when its graph's steps ended, as a call is timed only since its last wait."""
     its_turn = stages[0].start if stages else run.started_at
     queue = Step("queue", STAGES["queue"], run.created_at, _span(run.created_at, its_turn))
     # A run starts again after each wait, and mostly finds its worker ready.
@@ -96,6 +120,8 @@ def of_run(
     ]
     steps = [queue, *notable, *of_calls(calls), *waiting]
     for step in steps:
+        if step.kind == "step":
+            step.seconds = _span(step.start, ends.get(step.title))
         if step.seconds is None:  # as for a request that nobody decided: it ends with its run
             step.seconds = _span(step.start, run.finished_at)
     return timeline(steps)

@@ -121,7 +121,7 @@ def _count(session: Session, numbers: range) -> dict[int, _Hour]:
 def _count_runs(session: Session, numbers: range, hours: dict[int, _Hour]) -> None:
     runs = select(
         col(Run.id), col(Run.team), col(Run.status), col(Run.created_at), col(Run.finished_at)
-    ).where(_within(col(Run.id), "run", numbers))
+    ).where(_within(col(Run.id), "run", numbers), col(Run.step).is_(None))
     for id, team, status, created_at, finished_at in session.connection().execute(runs):
         hour = hours[_hour_of(id)]
         hour.has_unended_runs |= status in UNENDED

@@ -1,4 +1,5 @@
-// A form with `data-method` is a call of the API. Its fields, and its `data-body`, are the JSON.
+// A form with `data-method` is a call of the API. Its fields, and its `data-body`, are the JSON,
+// in which a field named `a.b` is nested.
 // A `{name}` in its address or `data-team` takes that field instead. `data-then` says what follows:
 // `reload`, `refresh`, or an address, in which a `{name}` comes from the answer. An `output` shows
 // the answer's field of its name, and the page stays if there is one to read. With `data-watch`, the
@@ -41,7 +42,9 @@ function bodyOf(form, action) {
   const body = JSON.parse(form.dataset.body ?? "{}");
   for (const field of form.querySelectorAll("input, select, textarea")) {
     const value = field.type === "checkbox" ? field.checked : field.value;
-    if (value && (field.dataset.for ?? action) === action) body[field.name] = value;
+    if (!value || (field.dataset.for ?? action) !== action) continue;
+    const [name, inner] = field.name.split(".");
+    body[name] = inner ? { ...body[name], [inner]: value } : value;
   }
   return body;
 }
