@@ -24,12 +24,12 @@ Verdict = Literal["approve", "reject", "revise"]
 
 class Choices(Strict):
     comment: str | None = Field(None, max_length=100_000)
-    parked: Literal["all", "newest", "none"] = "all"  # the events to run once a patch has landed
     always: bool = False  # also give the standing grant that the request offers
 
 
 class Decision(Choices):
     digest: str = Field(max_length=200)
+    parked: Literal["all", "newest", "none"] = "all"  # the events to run once a patch has landed
     events: list[str] | None = None  # the parked runs that were shown: no other is dropped
 
 
@@ -43,6 +43,8 @@ class Decisions:
         """To revise a patch or a plan is to reject it, and have it made anew with the comment."""
         if verdict == "revise" and not decision.comment:
             raise GraftError("say what should change, in the comment")
+        if decision.parked != "all" and decision.events is None:
+            raise GraftError("to drop parked events, list those that you were shown in `events`")
         if verdict != "approve" and decision.always:
             raise GraftError("`always` goes only with an approval")
         await self._expire(id)  # housekeeping may not have come round to it
@@ -113,7 +115,7 @@ def _drop_parked(session: Session, approval: Approval, decision: Decision) -> No
     """An event that any of a patch's reviewers chose to drop is dropped."""
     if approval.kind == "patch" and decision.parked != "all" and not approval.subject.get("goal"):
         parked = {run.id for run in runs.parked(session, approval.agent_id, lock=False)}
-        shown = sorted(parked if decision.events is None else parked.intersection(decision.events))
+        shown = sorted(parked.intersection(decision.events or ()))
         dropped = shown if decision.parked == "none" else shown[:-1]
         approval.dropped = sorted({*approval.dropped, *dropped})
 

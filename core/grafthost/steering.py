@@ -78,7 +78,9 @@ class Steering:
             steps = journal.calls(session, run.id)
             if step > len(steps) + 1:
                 raise GraftError(f"{run.id} has {len(steps)} steps; see `graft inspect {run.id}`")
-            session.add_all([fork, *journal.copies(steps[: step - 1], fork.id)])
+            # A graph's steps are taken anew, as its plan or its commit may now be another.
+            kept = [each for each in steps[: step - 1] if each.kind != "step"]
+            session.add_all([fork, *journal.copies(kept, fork.id)])
             audit.record(session, "run.forked", run.id, team=run.team, fork=fork.id, ref=ref)
 
         await self._ledger.write(store)

@@ -45,17 +45,18 @@ def search(pattern: str) -> list[str]:
 def edit_file(path: str, old: str, new: str) -> str:
     """Replace the text `old`, which must occur exactly once in the file, with `new`."""
     text = Path(path).read_bytes().decode()
-    if "\r\n" in text:  # read_file shows plain newlines
-        old, new = (re.sub(r"\r?\n", "\r\n", part) for part in (old, new))
+    old, new = _with_the_newlines_of(text, old), _with_the_newlines_of(text, new)
     if text.count(old) != 1:
         raise ValueError(f"that text occurs {text.count(old)} times in {path}")
-    return write_file(path, text.replace(old, new))
+    Path(path).write_bytes(text.replace(old, new).encode())
+    return f"Wrote {path}."
 
 
 def write_file(path: str, content: str) -> str:
     """Create a file, or replace all of it."""
     Path(path).parent.mkdir(parents=True, exist_ok=True)
-    Path(path).write_bytes(content.encode())
+    old = Path(path).read_bytes().decode(errors="replace") if Path(path).is_file() else ""
+    Path(path).write_bytes(_with_the_newlines_of(old, content).encode())
     return f"Wrote {path}."
 
 
@@ -68,6 +69,11 @@ def run(command: str) -> str:
         )
         output.seek(max(0, output.tell() - MAX_COMMAND_OUTPUT))
         return f"{output.read().decode(errors='replace')}\n[exit code {finished.returncode}]"
+
+
+def _with_the_newlines_of(file: str, text: str) -> str:
+    """`read_file` shows plain ones, whatever the file has."""
+    return re.sub(r"\r?\n", "\r\n", text) if "\r\n" in file else text
 
 
 TOOLS: list[Callable[..., Any]] = [list_files, read_file, search, edit_file, write_file, run]

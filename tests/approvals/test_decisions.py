@@ -221,5 +221,6 @@ def test_a_host_killed_between_approval_and_push_pushes_when_it_is_back(tmp_path
 def test_parked_events_are_kept_when_nothing_is_published(graft, agent):
     parked, proposal = agent.run(), agent.proposal()
     agent.remote.commit({"README.md": "Moved."})
-    assert decide(graft, proposal, parked="none").status_code == 409
+    assert decide(graft, proposal, parked="none").status_code == 400  # it would drop them unseen
+    assert decide(graft, proposal, parked="none", events=[]).status_code == 409
     assert graft.get(f"runs/{parked['id']}")["status"] == "parked"

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -56,3 +57,19 @@ def test_results_are_worse_exactly_when_a_pass_is_lost_or_a_failure_is_new(befor
     lost = any(result == "passed" != after.get(id) for id, result in before.items())
     new = any(result == "failed" != before.get(id) for id, result in after.items())
     assert bool(report(after).regressions(report(before), lambda id: True)) == (lost or new)
+
+
+@pytest.mark.parametrize(
+    ("command", "log", "is_evidence"),
+    [
+        ("python -m unittest", "Ran 3 tests in 0.1s\n\nOK (skipped=1)", True),
+        ("python -m unittest", "Ran 3 tests in 0.1s\n\nOK (skipped=3)", False),
+        ("python -m unittest", "Ran 0 tests in 0.0s\n\nOK", False),
+        ("node --test", "# tests 1\n# pass 0\n", False),
+        ("grep -q pytest pyproject.toml", "", True),
+        ("cd a && python -m pytest", "", False),
+    ],
+)
+def test_a_clean_exit_with_no_test_passed_is_no_evidence(command, log, is_evidence):
+    report = Report(commit="c", command=command, exit_code=0, results=None, log=log)
+    assert report.is_evidence == is_evidence

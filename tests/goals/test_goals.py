@@ -44,6 +44,7 @@ def test_from_an_interview_to_a_branch(graft, provider):
     assert go_on(graft, run, comment="Yes")["outcome"] == "awaiting_plan"
     assert "A: Yes" in crew.briefs["interviewer"]
     assert "It leaves out two." in crew.briefs["planner"]
+    assert "Before any work, `pytest`: 1 passed" in crew.briefs["planner"]
     assert all("We never use floats." in crew.briefs[role] for role in ("planner", "critic"))
 
     go_on(graft, run, "revise", comment="Keep it short")
@@ -111,13 +112,15 @@ SKIPS = "import pytest\n\n\ndef test_one():\n    pytest.skip()\n"
         ([{"tests/test_one.py": SKIPS}], None, "stalemate", "did not pass: 1 skipped"),
         ([GUTTED], "pytest", "stalemate", "did not pass: 1 failed"),
         ([call("list_files")], None, "looping", "the same model call"),
+        ([{"verify.sh": "exit 0\n"}], "sh verify.sh", "unproven", "it changed no file"),
+        ([{"a_test.go": "ok"}], "grep ok a_test.go", "unproven", "it changed no file"),
     ],
-    ids=["claims", "stalemate", "skips", "guts a test", "loops"],
+    ids=["claims", "stalemate", "skips", "guts a test", "loops", "guts a script", "guts Go"],
 )
 def test_a_task_that_is_not_done_ends_the_goal(graft, provider, rounds, check, outcome, why):
     one = task("one", **({"check": check} if check else {}))
     crew = Crew([one, task("two", "one")], work={"one": rounds})
-    run, progress = pursue(graft, provider, crew)
+    run, progress = pursue(graft, provider, crew, REPO | {"verify.sh": "exit 1", "a_test.go": ""})
     run = ended(graft, run)
     assert (progress["outcome"], run["error_kind"], run["status"]) == (outcome, outcome, "failed")
     assert why in run["error"]
@@ -145,6 +148,18 @@ def test_after_three_failed_rounds_a_person_decides(graft, provider, tasks, why)
 
     given = {"text": "Add sums", "repo": {"url": remote.url}, "tasks": tasks}
     assert why in message(graft.api.post("/api/goals", json=given))
+
+
+def test_a_check_may_run_the_product_and_read_above_its_folder(graft, provider):
+    files = {"shared.txt": "Hello", "app/say.py": "pass\r\n"}
+    says = {"say.py": "print(open('../shared.txt').read())\n"}
+    provider.script, remote = Crew(work={"say": [says]}), graft.remote(files)
+    tasks = [task("say", check='test "$(python say.py)" = Hello')]
+    run = graft.post("goals", text="Say it", repo={"url": remote.url, "path": "app"}, tasks=tasks)
+    go_on(graft, run)
+    patch = proposal(graft, run)
+    assert ".read())\r\n" in patch["diff"]
+    assert "it changes app/say.py, which a check runs" in str(patch["evidence"]["findings"])
 
 
 def appended(name):
@@ -215,17 +230,25 @@ def priced(tmp_path_factory, provider_server):
 
 
 def test_a_spent_budget_waits_for_a_person(priced, provider):
-    reads = (call("read_file", path=str(number)) for number in itertools.count())
-    crew = Crew(work={"one": [lambda request: next(reads)]})
+    writes = (call("write_file", path=f"{n}.txt", content="") for n in itertools.count())
+    crew = Crew(work={"one": [lambda request: next(writes)]})
     run, progress = pursue(priced, provider, crew, tasks=[task("one")], dollars=0.03)
     assert (progress["outcome"], progress["status"]) == ("over_budget", "waiting")
     spent = len(provider.requests)
     assert 0 < ended(priced, run)["usage"]["cost_usd"] <= 0.03
     assert go_on(priced, run)["outcome"] == "over_budget"
     assert 0.03 < ended(priced, run)["usage"]["cost_usd"] <= 0.06
-    assert (len(provider.requests) > spent, crew.asked["one"]) == (True, 1)
+    assert "Your edits are in the copy" in str(provider.requests[spent])
     progress = go_on(priced, run, "reject")
     assert (progress["outcome"], progress["status"]) == ("over_budget", "failed")
+
+
+def test_edits_outlast_a_wait_for_money(priced, provider):
+    writes = [call("write_file", path=f"{number}.txt", content="") for number in range(5)]
+    provider.play(*writes, "Done.")
+    tasks = [task("one", check="test -e 0.txt -a -e 4.txt")]
+    run, progress = pursue(priced, provider, provider.script, tasks=tasks, dollars=0.03)
+    assert (progress["outcome"], go_on(priced, run)["outcome"]) == ("over_budget", "proposed")
 
 
 def test_a_rate_limit_falls_back_to_the_next_model(priced, provider):

@@ -64,10 +64,19 @@ def test_what_is_filled_in_stays_text(value, around):
 @pytest.mark.parametrize(
     ("check", "can_fail"),
     [
-        *((each, False) for each in ("true", " : ", "exit 0", "echo ok", "pytest; true", "# a")),
+        *(
+            (each, False)
+            for each in ("true", " : ", "exit 0", "echo ok", "pytest; true", "# a", "a | tail -9")
+        ),
         *(
             (each, True)
-            for each in ("pytest && echo ok", "echo 1 | python a.py", "ls a", "trueish")
+            for each in (
+                "pytest && echo ok",
+                "echo 1 | python a.py",
+                "ls a",
+                "trueish",
+                "a || exit 1; echo ok",
+            )
         ),
     ],
 )

@@ -27,7 +27,7 @@ HARMLESS = {
     "repeat_writes", "reset", "role", "run", "runs_per_thread", "secret", "secrets", "senders",
     "session_id", "state", "status", "step", "subject", "team", "text", "thread", "timezone",
     "token", "tool_input", "tool_name", "uncommitted", "value", "variables", "wait", "where",
-    "closes", "dollars", "interview", "steps", "stop_after", "suggested_by", "worker",
+    "closes", "comments", "dollars", "interview", "steps", "stop_after", "suggested_by", "worker",
 }  # fmt: skip
 NESTED = {"files", "folder", "items", "repo"}
 # These get only made-up names, as later requests need the real things.

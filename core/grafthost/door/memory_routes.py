@@ -77,6 +77,7 @@ async def search_memory(visit: RunVisit, asked: Search) -> Any:
     )
 
     async def act(call: Call) -> None:
+        visit.check_confinement()
         await learning.catch_up(visit.ledger, visit.models.secrets.redact, visit.agent.id)
         try:
             vector = await embeddings.of_query(visit, query.text) if visit.is_open else None
@@ -96,6 +97,7 @@ async def remember(visit: RunVisit, asked: Note) -> None:
     is_too_many = visit.memory.notes > MAX_NOTES
 
     async def act(call: Call) -> None:
+        visit.check_confinement()
         if is_too_many:
             raise Refused(f"a run may remember only {MAX_NOTES} notes")
         if not visit.run.forked_from:  # an experiment leaves no trace in the agent

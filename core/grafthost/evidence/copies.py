@@ -61,6 +61,7 @@ async def copy_of(
 ) -> AsyncIterator[Copy]:
     folder = Path(tempfile.mkdtemp(dir=workplace.scratch))
     try:
+        await builder.git.tree(origin)  # which fetches its submodules and large files
         mirror = await builder.git.mirror_with(origin)
         await asyncio.to_thread(mirror.lay_out, origin.commit, folder)
         yield Copy(builder, workplace, pins, origin, folder)

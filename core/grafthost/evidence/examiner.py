@@ -128,7 +128,7 @@ class Examiner:
             return report(exit_code=None, results=None, obstacle=error.failure.message)
         contents = Contents(build.checkouts, environment).given(provisions)
         async with self._launcher.fresh(sandbox, contents) as worker:
-            job = {"job": "test", "index": index, "command": command}
+            job = {"job": "test", "index": index, "command": command, "folder": source.path}
             outcome = await worker.do(job, self._limits.test_seconds)
         log = outcome.log + (outcome.error.message if outcome.error else "")
         return report(log=log[-LOG_CHARACTERS:], **_read_results(outcome.output))

@@ -15,11 +15,18 @@ _WORST_FIRST: list[Result] = ["failed", "skipped", "passed"]
 _NO_NETWORK = re.compile(
     r"\b(URL|Connect(ion)?|Proxy|APIConnection)Error|gaierror|the door answers only|HTTP Error 403"
 )
-_NOTHING_RAN = re.compile(r"^(Ran 0 tests|\W tests 0$|\s*0 passing)", re.MULTILINE)
-_TEST_FOLDERS = {"test", "tests"}
+_NONE_PASSED = re.compile(
+    r"^(Ran 0 tests|Ran (\d+) tests? .*\s+OK \(skipped=\2\)|\W pass 0$|\s*0 passing)", re.MULTILINE
+)
+_RUNS_PYTEST = re.compile(r"(^|[;&|]|\s-m)\s*pytest\b")
+_TEST_FOLDERS = {"test", "tests", "__tests__"}
 _TEST_FILES = (
     "test_*.py",
-    "*_test.py",
+    "*_test.*",
+    "*_spec.rb",
+    "*.test.*",
+    "*.spec.[jt]s*",
+    "tests.py",
     "conftest.py",
     "*pytest.ini",
     "*pytest.toml",
@@ -40,7 +47,8 @@ def is_test_file(path: str) -> bool:
 def scripts_of(command: str) -> set[str]:
     """The files that a test command runs, as against those that it only reads."""
     found = re.findall(
-        r"(?:\b(?:python[\d.]*|bash|sh)\s+(?:-\w+\s+)*|^|[;&|]\s*)([\w-]*[./][\w./-]+)", command
+        r"(?:\b(?:python[\d.]*|bash|sh|node|ruby|perl)\s+(?:-\w+\s+)*|^|[;&|]\s*)([\w-]*[./][\w./-]+)",
+        command,
     )
     modules = re.findall(r"\bpython[\d.]*\s+-m\s+([\w.]+)", command)
     return {each.removeprefix("./") for each in found} | {
@@ -87,8 +95,8 @@ class Report(BaseModel):
     def is_evidence(self) -> bool:
         """Stricter than `ok`: a run in which no test passed shows nothing."""
         if self.results is None:
-            is_cut_short = re.search(r"\bpytest\b", self.command)  # which always reports
-            return self.exit_code == 0 and not (is_cut_short or _NOTHING_RAN.search(self.log))
+            is_cut_short = _RUNS_PYTEST.search(self.command)  # which always reports
+            return self.exit_code == 0 and not (is_cut_short or _NONE_PASSED.search(self.log))
         return self.ok and bool(self.with_result("passed"))
 
     def lost_since(self, before: "Report") -> list[str]:

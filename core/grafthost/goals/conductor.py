@@ -23,7 +23,6 @@ from grafthost.ledger.tables import Agent, Run
 from grafthost.repos.builds import Build
 from grafthost.repos.sources import Source
 from grafthost.runtime.forks import Fault, Outcome
-from grafthost.runtime.workplaces import Confined
 from grafthost.triggers.events import Event
 
 
@@ -39,8 +38,7 @@ class Conductor:
         settings = self.means.settings.goals
         if goal.tasks is not None and (faults := "; ".join(planning.faults(goal.tasks))):
             raise GraftError(f"these tasks cannot run: {faults}")
-        for model in filter(None, (settings.planner, goal.model)):
-            self.models.choose(model)
+        self.models.choose(goal.model or settings.planner)
         if goal.worker and goal.worker not in settings.all_workers:
             await self.ledger.look_up(agents.named, goal.worker, source.team)
         await self.means.court.builder.git.resolve(source)
@@ -87,15 +85,17 @@ class Conductor:
         if run.attempt > 1:  # it has waited, and its graph's run may have stopped to wait too
             await means.flow.start(await self.ledger.write(holds.wake, run.parent_id))
         order = Order.model_validate(run.event["payload"])
-        workplace = Confined(means.launcher, await means.launcher.for_agents())
-        site = Site(means, visit, workplace, order.context, order.changes)
+        site = await Site.open(means, visit, order.context, order.changes)
         return (await steps.take(site, order)).model_dump(mode="json")
 
     async def _workflow(self, visit: RunVisit, build: Build) -> Any:
         run, means, workflow = visit.run, self.means, build.workflow
         assert workflow
         purpose = build.checkouts[0].manifest.project.description or f"The workflow {run.agent}"
-        context = Context(pins=build.pins, purpose=purpose, model=build.options.model)
+        checks = [each for step in workflow.steps.values() for each in step.commands]
+        context = Context(
+            pins=build.pins, purpose=purpose, checks=checks, model=build.options.model
+        )
         scope = {"event": {"id": run.id, **run.event}}
         if not run.graph:  # better now than after half of the steps
             for reference in workflow.required_of_an_event:

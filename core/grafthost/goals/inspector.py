@@ -11,9 +11,10 @@ from grafthost import critics
 from grafthost.critics import Change, Finding
 from grafthost.critics.change import Side
 from grafthost.evidence.examiner import Tested, is_written
-from grafthost.evidence.reports import Report, is_test_file
+from grafthost.evidence.reports import Report, is_test_file, scripts_of
 from grafthost.goals.branches import Branches
 from grafthost.goals.orders import Context
+from grafthost.grants import Requests
 from grafthost.needs import Needs
 from grafthost.repair.judge import Court
 from grafthost.repair.patches import MAX_DIFF_CHARACTERS, Proof
@@ -23,6 +24,7 @@ from grafthost.runtime.workplaces import Confined
 
 # These know what an agent's repo may do. In any other repo they can only raise a doubt.
 _ADVISORY = ("escapes", "unprovided_imports")
+_SETTINGS = ("pyproject.toml", "package.json")
 _MARKER = re.compile(r"^(<{7} ours|>{7} theirs)\r?$", re.MULTILINE)
 
 
@@ -48,10 +50,18 @@ class Inspector:
         proof = await self._checked(start, commit, [check])
         if not (proof.objections or changes_tests):
             before, now = await self.run(start, check), await self.run(commit, check)
-            proof.objections += now.lost_since(before)
-            old, new = await self._checkout(start), await self._checkout(commit)
-            if old.manifest.pytest_settings != new.manifest.pytest_settings:
-                proof.objections.append("it changes how the tests are run")
+            proof.objections += [*now.lost_since(before), *await self._retuned(start, commit)]
+        return proof
+
+    async def shows_nothing_new(self, start: str, check: str, proof: Proof) -> bool:
+        before = await self.run(start, check)
+        return before.is_evidence and before.summary == proof.checks[0].summary
+
+    async def of_a_merge(self, start: str, commit: str, checks: Iterable[str]) -> Proof:
+        """A file that holds conflict markers has no settings to keep to."""
+        proof = await self.of_the_whole(commit, checks)
+        if not any(path.endswith(_SETTINGS) for path in self.context.conflicts or ()):
+            proof.objections += await self._retuned(start, commit)
         return proof
 
     async def of_the_whole(self, commit: str, checks: Iterable[str]) -> Proof:
@@ -63,6 +73,12 @@ class Inspector:
             proof.tests_before, proof.tests = Tested.of(before), Tested.of(now)
             still_written = partial(is_written, await self._checkout(commit))
             proof.objections += now.regressions(before, still_written)
+        elif not proof.objections:
+            proof.findings.append(critics.flag("the repo has no test command that Graft knows"))
+        run = scripts_of("; ".join(self.context.checks))
+        for path in await self.branches.changed(base, commit):
+            if path.removeprefix(f"{self.context.base.source.path}/") in run:
+                proof.findings.append(critics.flag(f"it changes {path}, which a check runs"))
         if len(await self.branches.diff(base, commit)) > MAX_DIFF_CHARACTERS:
             proof.objections.append("it is too long to review")
         return proof
@@ -104,6 +120,10 @@ class Inspector:
             for each in found
         ]
 
+    async def _retuned(self, start: str, commit: str) -> list[str]:
+        old, new = [_test_settings(await self._checkout(each)) for each in (start, commit)]
+        return ["it changes how the tests are run"] * (old != new)
+
     async def _suite(self) -> str | None:
         checkout = await self._checkout(self.context.base.commit)
         if command := checkout.manifest.options.test:
@@ -121,6 +141,12 @@ class Inspector:
 
     def _proof(self, objections: list[str]) -> Proof:
         return Proof(sandbox=self.workplace.sandbox.name, loads=True, objections=objections)
+
+
+def _test_settings(checkout: Checkout) -> tuple[object, ...]:
+    package = Side(checkout.root, (), Requests()).read("package.json")
+    script = re.findall(r'"(?:pre|post)?test[\w:-]*"\s*:\s*"(?:[^"\\]|\\.)*"', package)
+    return checkout.manifest.pytest_settings, checkout.manifest.options.test, script
 
 
 def markers(change: Change) -> Iterable[Finding]:

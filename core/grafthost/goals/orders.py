@@ -28,6 +28,8 @@ class Context(BaseModel):
     pins: tuple[Pin, ...]  # the repo's comes first
     purpose: str
     briefing: str = ""
+    comments: list[str] = []  # of reviewers, on earlier results
+    checks: list[str] = []  # all that the graph will run
     model: str | None = None  # for a step that names none
     approved: dict[str, list[str]] = {}  # with a plan: each role's model, and its fallbacks
     closes: int | None = None

@@ -19,9 +19,11 @@ from grafthost.graphs.graph import faults_of_order
 from grafthost.settings.goals import GoalSettings
 
 ROUNDS, QUESTIONS = 3, 5
-_CANNOT_FAIL = re.compile(
-    r"(^|;|\|\||\n)\s*(true|:|exit( 0)?|(echo|printf)\b[^|&;\n]*|pwd|ls)\s*;?\s*$|^\s*(#.*)?$"
+_ENDS_WELL = re.compile(
+    r"(^|;|\|\||\n)\s*(true|:|exit( 0)?|(echo|printf)\b[^|&;\n]*|pwd|ls)\s*;?\s*$"
+    r"|\|\s*(tail|head|cat|tee)\b[^|&;\n]*$|^\s*(#.*)?$"
 )
+_LEAVES_EARLY = re.compile(r"\bexit [1-9$]|\bset -\w*e|pipefail")
 
 
 class Draft(BaseModel):
@@ -47,7 +49,7 @@ def faults(tasks: Sequence[Task]) -> Iterator[str]:
             yield f"{count} tasks are named {name}"
     yield from faults_of_order({each.name: each.needs for each in tasks})
     for each in tasks:
-        if _CANNOT_FAIL.search(each.check):
+        if _ENDS_WELL.search(each.check) and not _LEAVES_EARLY.search(each.check):
             yield f"the check of {each.name} cannot fail: `{each.check}`"
 
 
@@ -57,6 +59,7 @@ class Planner:
     settings: GoalSettings
     goal: Goal
     intake: Intake
+    baseline: str  # how the checks fare before any work
     design: str = ""
 
     async def interview(self) -> None:
@@ -86,7 +89,7 @@ class Planner:
         for number in range(1, ROUNDS + 1):
             key = f"{len(revisions) + 1}.{number}"
             self.visit.emit(f"Drafting the plan, round {number}.\n")
-            asked = {"What the reviewer asks for": "\n".join(revisions)}
+            asked = {"What the reviewer asks for": "\n".join([*self.goal.comments, *revisions])}
             more = {
                 "Your last plan": last.model_dump_json() if last else "",
                 "Objections to it": "\n".join(objections),
@@ -111,9 +114,10 @@ class Planner:
             **{f"The file {each.name}": each.text for each in goal.documents},
             "The design": self.design,
             "The check of the whole": goal.check or "",
+            "As things stand": self.baseline,
             **(self.intake.background if is_critic else self.intake.view),
             **more,
         }
-        model = self.settings.critic if is_critic else self.settings.planner
+        model = goal.model or (self.settings.critic if is_critic else self.settings.planner)
         ask = partial(prompts.ask, self.visit, role, prompts.sections(parts), shape, model)
         return await self.visit.once(key, shape, ask)

@@ -9,7 +9,7 @@ from grafthost.critics import flag
 from grafthost.errors import Conflict, Refused
 from grafthost.forges import Destination, Forges, NoForge
 from grafthost.forges.text import inert_line, one_line
-from grafthost.goals.shapes import SOURCE, Document
+from grafthost.goals.shapes import MAX_TASKS, SOURCE, Document
 from grafthost.goals.site import Site
 from grafthost.ledger import runs
 from grafthost.ledger.database import add
@@ -54,10 +54,10 @@ def revise(session: Session, approval: Approval) -> Run:
     if goal is None or goal.event["source"] != SOURCE:
         raise Conflict(f"{approval.id} has no goal to try again, so approve it or reject it")
     diff = shortened(approval.subject["diff"], REVIEW_CHARACTERS)
-    text = f"{approval.comment}\n\nThat was said of this change, which was not taken:\n\n{diff}"
-    review, payload = Document(name="review", text=text), goal.event["payload"]
+    review, payload = Document(name="refused.diff", text=diff), goal.event["payload"]
     documents = [each for each in payload["documents"] if each["name"] != review.name]
-    changed = {"documents": [*documents, review.model_dump()], "suggested_by": None}
+    changed = {"documents": [*documents, review.model_dump()][-MAX_TASKS:], "suggested_by": None}
+    changed["comments"] = [*payload["comments"], approval.comment][-MAX_TASKS:]
     event = goal.event | {"payload": payload | changed}
     return add(session, Run(**goal.model_dump(include={"agent_id", "agent", "team"}), event=event))
 

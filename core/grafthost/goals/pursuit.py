@@ -10,12 +10,13 @@ from grafthost.budgets import caps
 from grafthost.door.requests import result
 from grafthost.door.run_visit import RunVisit
 from grafthost.errors import GraftError, Refused
+from grafthost.evidence.reports import Report
 from grafthost.goals.branches import Branches
 from grafthost.goals.intake import Intake, take_in
 from grafthost.goals.orders import Context, Stopped
 from grafthost.goals.planning import Draft, Planner, faults
 from grafthost.goals.shapes import Goal, Plan
-from grafthost.goals.site import Means
+from grafthost.goals.site import Means, Site
 from grafthost.goals.walk import Walk
 from grafthost.graphs.steps import AgentStep, GitStep, Step
 from grafthost.ledger import runs
@@ -46,8 +47,9 @@ class Pursuit:
             await self._ask_for_leave()
 
         release = await self._pin()
-        visit.fallbacks = self._route(settings.planner)
-        planner = Planner(visit, settings, goal, await self._take_in(release))
+        visit.fallbacks = self._route(goal.model or settings.planner)
+        intake, baseline = await self._take_in(release), await self._try_the_check(release)
+        planner = Planner(visit, settings, goal, intake, baseline)
         if goal.interview or goal.stop_after == "design":
             visit.emit("Writing the design.\n")
             await planner.interview()
@@ -67,6 +69,8 @@ class Pursuit:
             pins=release.pins,
             purpose=shortened(goal.text, BRIEFING_CHARACTERS // 2),
             briefing=shortened(prompts.sections(background), BRIEFING_CHARACTERS),
+            comments=goal.comments,
+            checks=[*(each.check for each in plan.tasks), *filter(None, [goal.check])],
             approved=approved,
             closes=goal.closes,
         )
@@ -97,6 +101,19 @@ class Pursuit:
         read = partial(take_in, self.visit, tree, base.source.path, goal.text, reads=reads)
         return await self.visit.once("intake", Intake, read)
 
+    async def _try_the_check(self, release: Release) -> str:
+        """So that a plan can mend what is already wrong, before any task is paid for."""
+        site = await Site.open(self.means, self.visit, Context(pins=release.pins, purpose=""))
+
+        run = partial(site.inspector.run, release.commit, self.goal.check or "true")
+        report = await self.visit.once("baseline", Report, run)
+        if not (self.goal.check or report.obstacle):
+            return ""
+        what = f"`{report.command}`" if self.goal.check else "a check"
+        said = f"Before any work, {what}: {report.summary}\n"
+        self.visit.emit(said)
+        return said + ("" if report.ok else report.log)
+
     async def _agree_on_a_plan(
         self, planner: Planner, release: Release
     ) -> tuple[Plan, dict[str, list[str]]]:
@@ -113,7 +130,10 @@ class Pursuit:
     async def _ask_about(self, draft: Draft, design: str, release: Release, number: int) -> Call:
         """Its response is True, or what the reviewer wants changed."""
         visit, goal, plan, settings = self.visit, self.goal, draft.plan, self.means.settings.goals
-        roles = {"worker": goal.model or plan.model, "integrator": settings.integrator}
+        roles = {
+            "worker": goal.model or plan.model,
+            "integrator": goal.model or settings.integrator,
+        }
         budget = caps.of_run(visit.owner, visit.agent, visit.policy.budget, visit.terms)
         subject = {
             "goal": goal.text,
@@ -125,6 +145,7 @@ class Pursuit:
             "dollars": budget.limits.dollars,
             "models": {role: self._route(model) for role, model in roles.items()},
             "worker": goal.worker,
+            "stop_after": goal.stop_after,
             "objections": draft.objections,
             "faults": list(faults(plan.tasks)),
         }

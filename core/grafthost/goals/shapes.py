@@ -38,11 +38,12 @@ class Goal(Strict):
     text: Annotated[str, StringConstraints(pattern=r"\S", max_length=MAX_CHARACTERS)]
     documents: list[Document] = Field([], max_length=MAX_TASKS)
     tasks: list[Task] | None = Field(None, max_length=MAX_TASKS)  # so that no model drafts them
+    comments: list[str] = Field([], max_length=MAX_TASKS)  # of reviewers, on earlier results
     check: Shell | None = None  # of the whole
     interview: bool = False
     stop_after: Literal["design", "plan"] | None = None
     dollars: Quantity | None = None
-    model: Line | None = None  # for its tasks
+    model: Line | None = None  # for every role
     worker: Line | None = None
     closes: int | None = Field(None, ge=1, le=10**12)  # an issue of its repo
     suggested_by: Line | None = None  # if no person asked for it

@@ -46,6 +46,13 @@ class Site:
     changes: Changes
     given: Changes = field(init=False)  # as they were when the step began
 
+    @classmethod
+    async def open(
+        cls, means: Means, visit: RunVisit, context: Context, changes: Changes | None = None
+    ) -> "Site":
+        workplace = Confined(means.launcher, await means.launcher.for_agents())
+        return cls(means, visit, workplace, context, changes or Changes())
+
     def __post_init__(self) -> None:
         self.given = self.changes
 

@@ -105,8 +105,10 @@ async def _task(site: Site, step: AgentStep) -> Any:
     remarks = [
         f"{site.name}: its edit of the test file {path} was dropped" for path in made.put_back
     ]
-    if not integrates and (await site.inspector.run(work.start, step.check)).is_evidence:
-        remarks.append(f"{site.name}: its check passed before the work, too")
+    if conflicts := site.context.conflicts:
+        remarks.append(f"a model settled the conflicts in {', '.join(conflicts)}")
+    if not integrates and await site.inspector.shows_nothing_new(work.start, step.check, proof):
+        remarks.append(f"{site.name}: its check passed just as well before the work")
     site.changes = site.changes.then(
         made.commit,
         checks=[] if integrates else [step.check],

@@ -1,11 +1,13 @@
 """One task: rounds of work on a copy, until the host sees its check pass."""
 
 import asyncio
+import re
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import PurePosixPath
 
 from pydantic import BaseModel
+from sqlmodel import Session, col, select
 
 from grafthost import prompts
 from grafthost.approvals import pauses
@@ -18,6 +20,7 @@ from grafthost.goals.orders import Stopped
 from grafthost.goals.site import Site
 from grafthost.graphs.steps import AgentStep
 from grafthost.ledger import agents
+from grafthost.ledger.tables import Call
 from grafthost.repair.patches import Proof
 from grafthost.runtime.forks import Outcome
 from grafthost.signals.text import shortened
@@ -25,6 +28,7 @@ from grafthost.signals.text import shortened
 ACCOUNT_CHARACTERS, LOG_CHARACTERS = 2_000, 3_000
 SAME_FAILURES = 3
 ALL_CHECKS = "each check of the merged tasks"  # stands for the check of a task that mends a merge
+_CHECKER = re.compile(r"(^|[/_-])(tests?|checks?|verify|ci)([/_.-]|$)")
 _TEST_SETUP = ("conftest.py", "*pytest.ini", "*pytest.toml", "tox.ini", "setup.cfg")
 
 
@@ -83,15 +87,21 @@ class TaskWork:
         site, step = self.site, self.step
         assert step.check
         if self._integrates:
-            return await site.inspector.of_the_whole(made.commit, site.changes.checks)
+            return await site.inspector.of_a_merge(self.start, made.commit, site.changes.checks)
         return await site.inspector.of_a_task(
             self.start, made.commit, step.check, step.changes_tests
         )
 
     async def _work(self) -> Round:
         site = self.site
-        async with site.workers_at(self.rounds[-1][0].commit if self.rounds else self.start) as at:
-            outcome = await self._have_it_done(at)
+        begin = self.rounds[-1][0].commit if self.rounds else self.start
+        draft = await site.visit.ledger.read(_latest_draft, site.visit.owner, len(self.rounds))
+        async with site.workers_at(draft or begin) as at:
+            try:
+                outcome = await self._have_it_done(at, draft)
+            except Held:
+                await self._on_hold(at)
+                raise
             edited = await at.copy.commit(f"{site.name}\n")
         commit = await self._with_the_old_tests(edited)
         said = f"It was stopped: {outcome.error.message}" if outcome.error else outcome.output
@@ -102,41 +112,52 @@ class TaskWork:
             put_back=await site.branches.changed(edited, commit),
         )
 
-    async def _have_it_done(self, at: workers.Workers) -> Outcome:
+    async def _on_hold(self, at: workers.Workers) -> None:
+        """A replay strays at the first test that prints its time, so the edits so far are kept."""
+        visit = self.site.visit
+        if not ((hold := visit.hold) and hold.kind == pauses.KIND and hold.call):
+            return
+        if "account" not in hold.subject:
+            visit.hold = None  # a loop is for no person to prolong
+            raise Stopped("looping", hold.summary.partition(": ")[2])
+        draft = await at.copy.commit(f"{self.site.name}\n")
+        if draft != at.copy.origin.commit:
+            kept = [len(self.rounds), await self.site.branches.keep(draft)]
+            hold.call.route = {**(hold.call.route or {}), "draft": kept}
+
+    async def _have_it_done(self, at: workers.Workers, draft: str | None) -> Outcome:
         """Edits made before its steps or its time ran out are still worth examining."""
         site, step, visit = self.site, self.step, self.site.visit
-        prompt = self._prompt()
-        try:
-            if step.agent:
-                agent = await visit.ledger.look_up(agents.named, step.agent, visit.team)
-                build = (await site.means.health.choose(agent))[0].build
-                outcome = await at.agent(prompt, agent, build, step.check or "")
-            elif step.worker:
-                outcome = await at.command_line(prompt, workers.named(at.settings, step.worker))
-            else:
-                outcome = await at.loop(prompt)
-        except Held:
-            if (hold := visit.hold) and hold.kind == pauses.KIND and "account" not in hold.subject:
-                visit.hold = None  # a loop is for no person to prolong
-                raise Stopped("looping", hold.summary.partition(": ")[2]) from None
-            raise
+        prompt = self._prompt(draft)
+        if step.agent:
+            agent = await visit.ledger.look_up(agents.named, step.agent, visit.team)
+            build = (await site.means.health.choose(agent))[0].build
+            outcome = await at.agent(prompt, agent, build, step.check or "")
+        elif step.worker:
+            outcome = await at.command_line(prompt, workers.named(at.settings, step.worker))
+        else:
+            outcome = await at.loop(prompt)
         trouble = visit.trouble
         if trouble and (isinstance(trouble, Unavailable) or trouble.kind == Refused.kind):
             raise trouble
         return outcome
 
-    def _prompt(self) -> prompts.Prompt:
+    def _prompt(self, draft: str | None) -> prompts.Prompt:
         site, step, visit = self.site, self.step, self.site.visit
         role, settings = "integrator" if self._integrates else "worker", site.means.settings.goals
         if approved := site.context.approved.get(role):
             visit.approved_model, *visit.fallbacks = approved
         parts = {
             "The goal": site.context.purpose,
+            "What reviewers asked of earlier results": "\n".join(site.context.comments),
             "Background": site.context.briefing,
             f"Your task: {site.name}": step.text,
             "It changes tests": "You may edit the tests that exist." * step.changes_tests,
             "What must pass": "\n".join(self._checks),
             "Your last try, still in the copy, was refused": self._feedback(),
+            "You were interrupted": f"Your edits are in the copy ({draft}). Go on."
+            if draft
+            else "",
         }
         usual = settings.integrator if self._integrates else site.context.model
         return prompts.compose(visit, role, prompts.sections(parts), step.model or usual)
@@ -152,7 +173,9 @@ class TaskWork:
         if self.step.changes_tests:
             return commit
         site, mirror = self.site, await self.site.branches.mirror(self.start)
-        folder, scripts = f"{site.context.base.source.path}/", scripts_of("; ".join(self._checks))
+        folder = f"{site.context.base.source.path}/"
+        # Any other file that a check runs may be the product itself.
+        scripts = set(filter(_CHECKER.search, scripts_of("; ".join(site.context.checks))))
 
         def is_kept(path: str) -> bool:
             within = path.removeprefix(folder)
@@ -164,3 +187,9 @@ class TaskWork:
 
         kept = set(filter(is_kept, await site.branches.changed(self.start, commit)))
         return await asyncio.to_thread(mirror.blend, commit, self.start, kept.__contains__)
+
+
+def _latest_draft(session: Session, owner: str, rounds_done: int) -> str | None:
+    routes = session.exec(select(Call.route).filter_by(owner=owner).order_by(col(Call.id)))
+    drafts: dict[int, str] = dict(each["draft"] for each in routes if each and "draft" in each)
+    return drafts.get(rounds_done)

@@ -12,15 +12,16 @@ from graft_worker import authoring
 from graft_worker.jobs import Jobs
 
 
-def perform(jobs: Jobs, key: str, index: int, command: str) -> dict[str, Any]:
+def perform(jobs: Jobs, key: str, index: int, command: str, folder: str) -> dict[str, Any]:
     package = jobs.plan.packages[index]
-    # In a copy, since tests may write beside themselves.
-    copy = Path(tempfile.mkdtemp(), package.name)
-    shutil.copytree(package.root, copy, symlinks=True)
+    # In a copy of the whole repo, since tests may write beside themselves and read above.
+    top = Path(str(package.root).removesuffix(folder))
+    whole = shutil.copytree(top, Path(tempfile.mkdtemp(), package.name), symlinks=True)
+    copy = whole / folder
     report = Path(tempfile.mkdtemp(), "report.xml")
     options = f"--junitxml={shlex.quote(str(report))} --continue-on-collection-errors"
     roots = [
-        copy / root.relative_to(package.root) if root.is_relative_to(package.root) else root
+        whole / root.relative_to(top) if root.is_relative_to(top) else root
         for root in map(Path, os.environ["PYTHONPATH"].split(os.pathsep))
     ]
     environment = {
