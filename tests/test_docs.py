@@ -16,7 +16,7 @@ from grafthost.web import api
 from tests.support import repos
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 MANUAL = "\n".join(file.read_text() for file in PAGES)
 
 
@@ -90,7 +90,7 @@ def test_the_readmes_commands_work(graft, provider, tmp_path):
 
 
 def test_the_example_settings_load(tmp_path):
-    repos.write(tmp_path, {"graft.toml": blocks(page("models"), "toml")[0]})
+    repos.write(tmp_path, {"graft.toml": blocks(page("reference/models"), "toml")[0]})
     assert [each.model_name for each in Settings.load(tmp_path).model_list] == [
         "balanced",
         "fast",
