@@ -1,17 +1,14 @@
 """One browser, one host and one signed-in page serve all of these."""
 
-import json
 import re
-import threading
-from urllib.parse import urlsplit
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.pages.planted import OVERRIDE, TOOLS, Reading, markup, plant_repair, plant_requests
-from tests.support import goals, repos
-from tests.support.browser import DESKTOP, PHONE, chromium, signed_in
+from tests.pages.looking import is_only_text, is_sound, press, says
+from tests.pages.planted import TOOLS, markup, plant_repair, plant_requests
+from tests.support import repos
+from tests.support.browser import DESKTOP, PHONE
 from tests.support.errands import Errands
 from tests.support.host import Agent, Graft, eventually
 from tests.support.models import call
@@ -23,23 +20,6 @@ while not (host.data_dir / "go").exists():
     time.sleep(0.05)
 host.chat([dict(role="user", content=event.text)], tools={TOOLS})
 host.emit("Refunded.")
-"""
-WORKFLOW = f"""
-[steps.ask]
-kind = "approval"
-title = {json.dumps(markup("title"))}
-each = "{{{{event.payload.for}}}}"
-summary = "Pay {{{{item}}}}"
-
-[steps.never]
-kind = "approval"
-when = "{{{{event.payload.is_on}}}}"
-summary = "Never"
-
-[steps.last]
-kind = "approval"
-needs = ["ask"]
-summary = "Last"
 """
 SLOW_TO_LOAD = """
 import json, pathlib, sys, time
@@ -59,64 +39,9 @@ def graft(tmp_path_factory, provider_server):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture(scope="module")
-def admin(browser, graft):
-    return signed_in(browser, graft)
-
-
-@pytest.fixture
-def page(admin):
-    """A script's error, or a breach of the content security policy, fails the test."""
-    faults = []
-    listeners = {
-        "pageerror": lambda error: faults.append(error),
-        "console": lambda line: "Security Policy" in line.text and faults.append(line.text),
-    }
-    for event, listener in listeners.items():
-        admin.on(event, listener)
-    admin.set_viewport_size(DESKTOP)
-    yield admin
-    for event, listener in listeners.items():
-        admin.remove_listener(event, listener)
-    admin.unroute_all()
-    admin.goto("about:blank")
-    assert faults == []
-
-
-@pytest.fixture(scope="module")
 def planted(graft, provider_server):
     with Service() as service:
         return plant_requests(graft, provider_server, service)
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def says(page, text, where="main"):
-    expect(page.locator(where)).to_contain_text(text)
-
-
-def is_sound(page):
-    """Nothing serious for axe-core, and nothing wider than the screen."""
-    page.wait_for_load_state()
-    found = Axe().run(page).response["violations"]
-    serious = [each for each in found if each["impact"] in ("serious", "critical")]
-    assert [(each["id"], each["nodes"][0]["html"]) for each in serious] == [], page.url
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
-
-
-def is_only_text(graft, path, fields):
-    response = graft.api.get(path)
-    read = Reading(response.text)
-    assert response.status_code == (404 if "address" in fields else 200), path
-    assert not read.names & {"plant", "onplant"} and OVERRIDE not in response.text, path
-    assert [each for each in fields if f"<plant onplant=1>{each}" not in read.text] == [], path
 
 
 def test_a_repo_is_added_broken_repaired_and_approved_by_keyboard(page, graft):
@@ -275,104 +200,6 @@ def test_a_run_is_watched_aborted_and_retried(page, graft):
     press(page, "Retry")
     says(page, "queued", ".heading")
     assert run["id"] not in page.url
-
-
-def graph_shows(page, **statuses):
-    expect(page.locator(".graph .step :is(a, strong)")).to_have_text(list(statuses))
-    expect(page.locator(".graph .step .badge")).to_have_text(list(statuses.values()))
-
-
-def test_a_goal_goes_from_the_form_to_a_branch(page, graft, provider):
-    def task(name, *needs):
-        said = {"text": markup("task"), "reason": markup("reason")}
-        return goals.task(name, *needs, check=f"grep {name} notes # {markup('check')}", **said)
-
-    def late(request):
-        assert go_on.wait(100)
-        return {"notes": "two\n"}
-
-    go_on, remote = threading.Event(), graft.remote({"notes": ""})
-    work = {
-        "one": [{"notes": "one\n"}],
-        "two": [late],
-        "integrate/resolve": [{"notes": "one two\n"}],
-    }
-    provider.script = goals.Crew(
-        *[[task("one", "two"), task("two", "one")]] * 3,
-        [task("one"), task("two")],
-        work=work,
-        objections=[[markup("objection")]],
-        interview=[{"design": markup("design")}],
-    )
-    page.goto("/runs")
-    page.get_by_role("link", name="Start a goal").click()
-    page.get_by_label("What should be done").fill(markup("goal"))
-    page.get_by_label("Git URL").fill(remote.url)
-    page.get_by_label("Ask me questions").check()
-    page.get_by_text("Branch, budget").click()
-    page.get_by_label("Budget in dollars").fill("2.5")
-    is_sound(page)
-    press(page, "Start")
-    says(page, "cannot be approved: there is a cycle", ".asking")
-    path = urlsplit(page.url).path
-    expect(page.get_by_role("button", name="Approve")).to_have_count(0)
-    page.get_by_label("Comment").fill("No cycle, please")
-    press(page, "Request changes")
-    says(page, "objection", ".asking")
-
-    page.set_viewport_size(PHONE)
-    page.get_by_role("link", name="Add sums", exact=True).click()
-    for words in ("$2.50", "worker: balanced", "2 tasks", "U+202E"):
-        says(page, words)
-    planned = ["goal", "design", "task", "reason", "check", "objection"]
-    for each in (path, page.url):
-        is_only_text(graft, each, planned)
-    is_sound(page)
-    press(page, "Approve")
-    says(page, "approved", "#decision")
-
-    page.goto(path)
-    graph_shows(page, one="succeeded", two="running", integrate="to come")
-    is_sound(page)
-    go_on.set()
-    graph_shows(page, **dict.fromkeys(["one", "two", "integrate", "resolve"], "succeeded"))
-    says(page, "it proposed a change")
-    says(page, re.compile(r"Files\s*notes"))
-    is_only_text(graft, path, ["goal", "design", "task", "check"])
-    assert graft.api.get("/runs").text.count(">goal<") == 1
-    assert "Make the merge whole" not in graft.api.get("/runs").text
-
-    page.get_by_role("link", name="resolve").click()
-    says(page, "The host saw it pass", ".timeline")
-    is_only_text(graft, page.url, ["check"])
-    expect(page.get_by_role("button", name=re.compile("Retry|Fork"))).to_have_count(0)
-    page.get_by_role("link", name="The step integrate").click()
-    page.get_by_role("link", name="All the steps").click()
-    page.get_by_role("link", name="Add sums", exact=True).click()
-    says(page, "to the new branch graft-goal-", "#decision")
-    expect(page.locator("summary", has_text="grep").locator(".badge")).to_have_text(["passes"] * 2)
-    is_only_text(graft, page.url, ["goal", "check"])
-    is_sound(page)
-    commit = graft.get(f"approvals/{page.url.rpartition('/')[2]}")["commit"]
-    assert not remote.holds(commit)
-    press(page, "Approve")
-    says(page, "Pushed", "#decision")
-    expect(page.locator("main")).not_to_contain_text(re.compile("broke|revert|held|loading"))
-    assert remote.holds(commit)
-
-
-def test_a_workflows_nested_steps_are_decided_from_its_graph(page, graft):
-    agent = graft.add({"workflow.toml": WORKFLOW})
-    run = graft.post(f"agents/{agent.name}/runs", payload={"is_on": False, "for": ["Ann", "Bo"]})
-    page.goto(f"/runs/{run['id']}")
-    waiting = dict.fromkeys(["ask", "1", "2"], "waiting")
-    graph_shows(page, **waiting, never="skipped", last="to come")
-    page.locator(".asking", has_text="Pay Ann").get_by_role("button", name="Approve").click()
-    graph_shows(page, **waiting | {"1": "succeeded"}, never="skipped", last="to come")
-    page.locator(".asking", has_text="Pay Bo").get_by_role("button", name="Reject").click()
-    says(page, "A reviewer said no")
-    says(page, "rejected 'Pay Bo'", ".graph .graph")
-    is_only_text(graft, page.url, ["title"])
 
 
 def test_writes_are_decided_in_a_group_by_two_and_allowed_always(page, graft):
