@@ -1,0 +1,37 @@
+"""What a model makes of the flags. It can only suggest, and only for the repos that it is given."""
+
+import json
+from collections.abc import Collection
+
+from pydantic import BaseModel
+
+from grafthost.forges.text import one_line
+from grafthost.heartbeat.flags import Flag
+from grafthost.prompts.consulting import Consultation
+
+MOST_FLAGS = 50
+BRIEF_CHARACTERS, GOAL_CHARACTERS = 600, 2000
+
+
+class Suggestion(BaseModel):
+    repo: str
+    text: str
+
+
+class Reflection(BaseModel):
+    brief: str
+    goals: list[Suggestion]
+
+
+async def reflect(
+    consultation: Consultation, model: str, flags: list[Flag], repos: Collection[str]
+) -> Reflection:
+    """With at most one goal for each of `repos`."""
+    facts = [{"fact": each.text, "is_new": each.is_new} for each in flags[:MOST_FLAGS]]
+    task = json.dumps({"facts": facts, "repos": sorted(repos)}, ensure_ascii=False)
+    said = await consultation.ask("reflector", task, Reflection, model)
+    goals: dict[str, Suggestion] = {}
+    for each in said.goals:
+        if each.repo in repos and (text := one_line(each.text, GOAL_CHARACTERS)):
+            goals.setdefault(each.repo, Suggestion(repo=each.repo, text=text))
+    return Reflection(brief=one_line(said.brief, BRIEF_CHARACTERS), goals=list(goals.values()))
