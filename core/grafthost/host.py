@@ -26,11 +26,13 @@ from grafthost.fleet import Fleet
 from grafthost.flow import Flow
 from grafthost.forges import Forges
 from grafthost.goals.conductor import Conductor
+from grafthost.goals.issues import Issues
 from grafthost.goals.site import Means
 from grafthost.grading.gate import Gate
 from grafthost.grading.grader import Grader
 from grafthost.guards.panel import Panel
 from grafthost.health import Health
+from grafthost.heartbeat import Heartbeat
 from grafthost.hooks import Hooks
 from grafthost.housekeeping import Chore, Housekeeping
 from grafthost.ledger import agents
@@ -128,6 +130,8 @@ class Host:
         means = Means(settings, flow, self.health, court, launcher, forges, room)
         self.goals = Conductor(means, ledger, models, self.fleet.guest)
         executor.conduct = self.goals.conduct
+        self.issues = Issues(ledger, models, settings, forges, self.goals)
+        self.heartbeat = Heartbeat(ledger, models, settings, git, forges, self.goals)
 
         # What senders do.
         sources = plugins.collect("graft_webhook_sources", settings=settings, forges=forges)
@@ -203,6 +207,7 @@ def _servers_chores(host: Host) -> Iterator[Chore]:
     yield Chore(host.hooks.poller.poll_due, 1)
     yield Chore(host.signals.courier.send_due, 1)
     yield Chore(host.reviews.announce, 2, lambda: host.membership.leads)
+    yield Chore(host.heartbeat.beat_due, 1, lambda: host.membership.leads)
     yield Chore(host.membership.adopt_neighbours, SWEEP_SECONDS)
     yield Chore(partial(host.secrets.refresh, read_references=True), SWEEP_SECONDS)
     yield Chore(

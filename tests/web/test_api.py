@@ -25,6 +25,7 @@ OVERSEE = {
         "runs/{id}/calls",
         "agents/{name}/policy",
         "alerts",
+        "heartbeat",
         "gateway/calls",
         "logs",
         "budgets",

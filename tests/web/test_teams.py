@@ -25,6 +25,7 @@ BODIES = {
     "POST /api/checks": {"url": "{url}"},
     "POST /api/goals": {"text": "Tidy up", "repo": {"url": "{url}"}},
     "POST /api/evals": {"repo": {"url": "{url}"}},
+    "POST /api/issues": {"repo": {"url": "{url}"}},
     "POST /api/trials": {"repo": {"url": "{url}"}},
     "POST /api/tokens": {"name": "n", "role": "admin", "team": "blue"},
     "POST /api/agents/{name}/hooks": {"source": "github", "secret": "s"},

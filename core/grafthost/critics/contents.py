@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from grafthost.critics.change import Change, Finding, block, flag
-from grafthost.evidence.reports import is_test_file
+from grafthost.evidence.reports import is_test_file, is_test_setup
 from grafthost.guards import credentials
 from grafthost.guards.masking import PLACEHOLDER
 
@@ -69,7 +69,7 @@ def tests_and_ci(change: Change) -> Iterator[Finding]:
     for path in change.paths:
         if _CI.search(path):
             yield flag(f"it changes {path}, which runs with the forge's secrets")
-        elif is_test_file(path):
+        elif is_test_file(path) and (is_test_setup(path) or (change.before.tree / path).exists()):
             yield flag(f"it changes the test file {path}")
 
 
@@ -83,4 +83,4 @@ def addresses(change: Change) -> Iterator[Finding]:
 def size(change: Change) -> Iterator[Finding]:
     lines, files = len(change.added_lines), len(change.paths)
     if lines > MANY_LINES or files > MANY_FILES:
-        yield flag(f"it is large: {lines} new lines, in {files} files")
+        yield flag(f"it is large for a repair: {lines} new lines, in {files} files")

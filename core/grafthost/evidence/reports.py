@@ -20,6 +20,7 @@ _NONE_PASSED = re.compile(
 )
 _RUNS_PYTEST = re.compile(r"(^|[;&|]|\s-m)\s*pytest\b")
 _TEST_FOLDERS = {"test", "tests", "__tests__"}
+_TEST_SETUP = ("conftest.py", "*pytest.ini", "*pytest.toml", "tox.ini", "setup.cfg")
 _TEST_FILES = (
     "test_*.py",
     "*_test.*",
@@ -27,14 +28,10 @@ _TEST_FILES = (
     "*.test.*",
     "*.spec.[jt]s*",
     "tests.py",
-    "conftest.py",
-    "*pytest.ini",
-    "*pytest.toml",
     "noxfile.py",
     "[Mm]akefile",
     "[Jj]ustfile",
-    "tox.ini",
-    "setup.cfg",
+    *_TEST_SETUP,
 )
 
 
@@ -42,6 +39,11 @@ def is_test_file(path: str) -> bool:
     file = PurePosixPath(path)
     in_folder = _TEST_FOLDERS.intersection(file.parts) or file.is_relative_to("evals")
     return bool(in_folder) or any(map(file.match, _TEST_FILES))
+
+
+def is_test_setup(path: str) -> bool:
+    """Even a new one of these can change how the old tests run."""
+    return any(map(PurePosixPath(path).match, _TEST_SETUP))
 
 
 def scripts_of(command: str) -> set[str]:

@@ -33,7 +33,9 @@ class Conductor:
     models: Models
     guest: Callable[[Source], Awaitable[Agent]]
 
-    async def start(self, source: Source, goal: Goal, identity: str | None = None) -> Run:
+    async def start(
+        self, source: Source, goal: Goal, identity: str | None = None, suspicion: str | None = None
+    ) -> Run:
         """What would surely stop the goal is refused now, before anything is spent."""
         settings = self.means.settings.goals
         if goal.tasks is not None and (faults := "; ".join(planning.faults(goal.tasks))):
@@ -50,6 +52,7 @@ class Conductor:
             agent,
             Event(source=SOURCE, type=SOURCE, text=goal.text, payload=payload),
             identity,
+            suspicion=suspicion,
             note=lambda session, run: audit.record(
                 session, "goal.start", run.id, team=run.team, url=source.url
             ),

@@ -118,6 +118,7 @@ class Inspector:
         return [
             each.model_copy(update={"blocks": False}) if each.critic in _ADVISORY else each
             for each in found
+            if each.critic != "size"  # which holds a patch to a repair's measure
         ]
 
     async def _retuned(self, start: str, commit: str) -> list[str]:

@@ -59,7 +59,10 @@ def revise(session: Session, approval: Approval) -> Run:
     changed = {"documents": [*documents, review.model_dump()][-MAX_TASKS:], "suggested_by": None}
     changed["comments"] = [*payload["comments"], approval.comment][-MAX_TASKS:]
     event = goal.event | {"payload": payload | changed}
-    return add(session, Run(**goal.model_dump(include={"agent_id", "agent", "team"}), event=event))
+    return add(
+        session,
+        Run(**goal.model_dump(include={"agent_id", "agent", "team", "suspicion"}), event=event),
+    )
 
 
 async def _destination(forges: Forges, base: Pin) -> Destination:

@@ -4,7 +4,6 @@ import asyncio
 import re
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import PurePosixPath
 
 from pydantic import BaseModel
 from sqlmodel import Session, col, select
@@ -13,7 +12,7 @@ from grafthost import prompts
 from grafthost.approvals import pauses
 from grafthost.door.visit import Held
 from grafthost.errors import Refused, Unavailable
-from grafthost.evidence.reports import is_test_file, scripts_of
+from grafthost.evidence.reports import is_test_file, is_test_setup, scripts_of
 from grafthost.folders import digest
 from grafthost.goals import workers
 from grafthost.goals.orders import Stopped
@@ -29,7 +28,6 @@ ACCOUNT_CHARACTERS, LOG_CHARACTERS = 2_000, 3_000
 SAME_FAILURES = 3
 ALL_CHECKS = "each check of the merged tasks"  # stands for the check of a task that mends a merge
 _CHECKER = re.compile(r"(^|[/_-])(tests?|checks?|verify|ci)([/_.-]|$)")
-_TEST_SETUP = ("conftest.py", "*pytest.ini", "*pytest.toml", "tox.ini", "setup.cfg")
 
 
 class Round(BaseModel):
@@ -181,7 +179,7 @@ class TaskWork:
             within = path.removeprefix(folder)
             if path in (site.context.conflicts or ()):
                 return False
-            if any(map(PurePosixPath(path).match, _TEST_SETUP)):
+            if is_test_setup(path):
                 return True
             return (is_test_file(within) or within in scripts) and mirror.holds(self.start, path)
 

@@ -14,12 +14,14 @@ from grafthost.settings.chat import ChatSettings
 from grafthost.settings.forges import ForgeSettings
 from grafthost.settings.git import GitSettings
 from grafthost.settings.goals import GoalSettings
+from grafthost.settings.heartbeat import HeartbeatSettings
 from grafthost.settings.hooks import GmailSettings
 from grafthost.settings.models import ModelSettings
 from grafthost.settings.packages import PackageSettings
 from grafthost.settings.policy import Policy, Team
 from grafthost.settings.secrets import SecretSettings
 from grafthost.settings.signals import SignalSettings
+from grafthost.teams import DEFAULT_TEAM
 
 
 class Limits(Strict):
@@ -68,12 +70,17 @@ class Settings(ModelSettings, AccessSettings, SignalSettings, BaseSettings):
     repair: RepairSettings = RepairSettings()
     goals: GoalSettings = GoalSettings()
     assistants: AssistantRules = AssistantRules()
+    heartbeat: HeartbeatSettings = HeartbeatSettings()  # the default team's
     policy: Policy = Policy()
     teams: dict[str, Team] = {}
 
     def policy_for(self, team: str, own: dict[str, Any] | None = None) -> Policy:
         teams = self.teams[team].policy.model_dump(exclude_unset=True) if team in self.teams else {}
         return self.policy.changed(teams).changed(own or {})
+
+    def heartbeat_of(self, team: str) -> HeartbeatSettings:
+        usual = self.heartbeat if team == DEFAULT_TEAM else HeartbeatSettings()
+        return self.teams.get(team, Team()).heartbeat or usual
 
     @classmethod
     def load(cls, home: Path) -> Self:

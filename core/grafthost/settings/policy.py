@@ -9,6 +9,7 @@ from grafthost.settings.budgets import Budget, RoutePolicy, SharedBudget
 from grafthost.settings.evals import EvalPolicy
 from grafthost.settings.git import GitCredentials
 from grafthost.settings.guards import GuardPolicy
+from grafthost.settings.heartbeat import HeartbeatSettings
 from grafthost.settings.memory import MemoryPolicy
 from grafthost.settings.signals import AlertPolicy
 
@@ -35,3 +36,4 @@ class Team(Strict):
     policy: Policy = Policy()
     budget: SharedBudget = SharedBudget()  # for all its agents together
     assistants: AssistantRules = AssistantRules()  # beside the host's
+    heartbeat: HeartbeatSettings | None = None

@@ -18,6 +18,7 @@ ALERT_KINDS = {  # each with its headline, which follows the agent's name
     "credential": "had a credential rejected",
     "evals": "dropped some of its evals",
     "fallback": "is served by an earlier commit",
+    "heartbeat": "has a brief from its heartbeat",
     "model_fallback": "was served by another model",
     "parked": "has a parked event",
     "schedule": "failed on its schedule",

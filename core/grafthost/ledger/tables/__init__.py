@@ -1,6 +1,7 @@
 """What Graft stores. A change here needs a migration beside it."""
 
 from grafthost.ledger.tables.access import Role, Token
+from grafthost.ledger.tables.backlog import Pulse, TrackedIssue
 from grafthost.ledger.tables.budgets import Account, Pause, Reservation
 from grafthost.ledger.tables.chat import Announcement
 from grafthost.ledger.tables.cluster import DataFile, Member
@@ -43,6 +44,7 @@ __all__ = [
     "MemoryKind",
     "OAuthTokens",
     "Pause",
+    "Pulse",
     "Repair",
     "RepairStatus",
     "Reservation",
@@ -53,6 +55,7 @@ __all__ = [
     "Snapshot",
     "Thread",
     "Token",
+    "TrackedIssue",
     "Verdict",
     "now",
 ]
