@@ -221,7 +221,7 @@ def amend(session: Session, /, run: Run, **values: Any) -> bool:
     """Change the row, and `run` with it, if nobody else has moved it on."""
     if not session.connection().execute(_ADVANCE, _as_it_is(run) | values).rowcount:
         return False
-    run.sqlmodel_update(values)
+    vars(run).update(values)  # past the ORM, which has nothing left to store
     return True
 
 
