@@ -34,7 +34,7 @@ def plus(text):
         ({"a.py.orig": ""}, "litter", True),
         ({"dist/a.tar.gz": ""}, "litter", True),
         (plus("def f():\n    from nowhere.sub import g"), "unprovided_imports", True),
-        ({"tests/test_a.py": "import pytest"}, "tests_and_ci", False),
+        ({"tests/conftest.py": "import pytest"}, "tests_and_ci", False),
         ({".github/workflows/ci.yml": ""}, "tests_and_ci", False),
         (plus("try:\n    os.sync()\nexcept:  # noqa\n    os.sync()"), "lint", False),
         (plus("try:\n    os.sync()\nexcept OSError:\n    pass"), "lint", False),
