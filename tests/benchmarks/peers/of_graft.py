@@ -31,6 +31,12 @@ def _serving(stage):
     return host
 
 
+def _rest(stage):
+    time.sleep(0.5)  # a moment after a load, the host starts a standby worker, which must count
+    meters.settle(*stage.pids)
+    stage.weigh()
+
+
 def _token(host):
     return host.post("tokens", name="benchmark", role="caller")["token"]
 
@@ -77,8 +83,7 @@ def push(stage):
         run = agent.run()
         seconds = time.perf_counter() - began
         assert (run["output"], run["commit"]) == (f"v{number}", commit), run
-        meters.settle(*stage.pids)
-        stage.weigh()
+        _rest(stage)
         yield seconds
 
 
@@ -93,8 +98,7 @@ def new_repo(stage):
             output = Agent(host, remote, host.post("agents", url=remote.url)["name"]).output()
             seconds = time.perf_counter() - began
             assert output == f"v{number}", output
-            meters.settle(*stage.pids)
-            stage.weigh()
+            _rest(stage)
         yield seconds
 
 
@@ -109,6 +113,5 @@ def start(stage):
             url = f"http://127.0.0.1:{port}/api/runs/{target.read(sent)[0]}?wait=true"
             run = stage.http.get(url, headers={"authorization": f"Bearer {token}"}).json()
             assert run["output"] == "Hello", run
-            meters.settle(*stage.pids)
-            stage.weigh()
+            _rest(stage)
         yield seconds
