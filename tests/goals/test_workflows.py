@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import repos
 from tests.support.goals import REPO, Crew, awaited, ended, go_on, settled
-from tests.support.host import decide, eventually
+from tests.support.host import Graft, decide, eventually
 
 SIX_KINDS = """
 output = { label = "{{steps.sort.label}}", shouts = "{{steps.shout}}", patch = "{{steps.merge.approval}}" }
@@ -68,7 +68,15 @@ def statuses(progress):
     return {each["name"]: each["status"] for each in progress["steps"]}
 
 
-def test_six_kinds_of_step_each_start_when_their_own_needs_end(graft, provider):
+@pytest.fixture
+def on_postgres(tmp_path, postgres_url, provider):
+    models = [provider.deployment("balanced")]
+    with Graft(tmp_path, database_url=postgres_url, model_list=models) as graft:
+        yield graft
+
+
+def test_six_kinds_of_step_each_start_when_their_own_needs_end(on_postgres, provider):
+    graft = on_postgres
     shouter, crew = graft.add(repos.agent("return event.text.upper()")), Crew()
 
     def script(request):
