@@ -22,7 +22,7 @@ from grafthost.repos.options import Options
 from grafthost.settings import Settings
 from grafthost.settings.forges import ForgeSettings
 from grafthost.web import api
-from tests.support import repos
+from tests.support import goals, repos
 from tests.support.host import Graft
 from tests.support.models import call
 from tests.test_plugins import host_with_plugin
@@ -129,7 +129,8 @@ def test_every_page_is_in_an_index(index, folder):
     assert {*(ROOT / folder).glob("*.md")} - {file for file, _ in links(index)} == set()
 
 
-def test_every_toml_example_is_valid(tmp_path):
+def test_every_toml_example_is_valid():
+    models = tomllib.loads(files("operating")["graft.toml"])  # which other examples name
     for code in chain.from_iterable(blocks(text, "toml") for text in PAGES.values()):
         name, table = file_name(code), tomllib.loads(code)
         if name == "pyproject.toml" or "tool" in table:
@@ -137,7 +138,7 @@ def test_every_toml_example_is_valid(tmp_path):
         elif model := {"workflow.toml": Workflow, "fleet.toml": Declaration}.get(name):
             validate(model, table, code)
         elif name in (None, "graft.toml"):
-            Settings.load(repos.write(tmp_path, {"graft.toml": code}))
+            validate(Settings, models | table, code)
 
 
 def test_the_readme_leads_from_graft_new_to_a_first_webhook(tmp_path):
@@ -189,7 +190,9 @@ def test_the_example_workflow_and_client_run(graft, provider):
     workflow = graft.add({"workflow.toml": steps})
     workflow.grant(agents=[support.name])
     provider.play('{"is_bug": true}')
-    assert workflow.resume(workflow.run("It crashes"))["output"] == "Sorry about: It crashes"
+    run = workflow.start("It crashes")
+    goals.go_on(graft, run)
+    assert goals.ended(graft, run)["output"] == "Sorry about: It crashes"
 
     example = blocks(page("triggers"), "python")[0].replace("triage", support.name)
     check = "import sys; assert not {'pydantic', 'sqlalchemy', 'typer'} & {*sys.modules}"
