@@ -1,4 +1,4 @@
-# Graft on PostgreSQL, with TLS in front. docs/deploying.md says how to start it.
+# Graft on PostgreSQL, with TLS in front. docs/operating.md says how to start it.
 name: graft
 
 x-confined: &confined

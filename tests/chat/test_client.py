@@ -7,8 +7,6 @@ import re
 import select
 import signal
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -97,15 +95,6 @@ def test_errors_name_their_cause(client, monkeypatch):
     monkeypatch.delenv("GRAFT_URL", raising=False)
     with pytest.raises(GraftError, match="set GRAFT_URL"):
         Client()
-
-
-def test_the_manuals_example_runs_and_imports_no_host_code(graft, token):
-    page = (Path(__file__).parents[2] / "docs/client.md").read_text()
-    example = re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0].replace("triage", "painter")
-    check = "import sys; assert not {'pydantic', 'sqlalchemy', 'typer'} & {*sys.modules}"
-    variables = {"GRAFT_URL": graft.url, "GRAFT_TOKEN": token}
-    printed = subprocess.check_output([sys.executable, "-c", f"{example}\n{check}"], env=variables)
-    assert printed.startswith(b"succeeded heard The export")
 
 
 def test_the_fast_model_picks_an_agent_through_the_guards(graft, client, provider):

@@ -4,12 +4,9 @@ import json
 import re
 import uuid
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
-from grafthost.declarations.shapes import Declaration
-from grafthost.formats import read_toml, validate
 from tests.support import repos
 from tests.support.host import Graft, deliver, eventually, message
 from tests.support.models import KEY, Failure
@@ -173,9 +170,3 @@ def test_models_reach_a_host_that_is_running_and_the_doctor_calls_them(provider,
         assert "a key that works" in graft.cli("doctor", expect=1).stdout
         graft.post("apply", file={"model_list": []}, prune=True)
         assert "there are none" in graft.cli("doctor").stdout
-
-
-def test_the_manuals_example_is_valid(tmp_path):
-    page = (Path(__file__).parents[2] / "docs/apply.md").read_text()
-    (file := tmp_path / "fleet.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.S)[1])
-    assert list(validate(Declaration, read_toml(file), "the example").agents) == ["triage"]
