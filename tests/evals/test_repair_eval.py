@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from grafthost.evals import breakages, scores
 from grafthost.formats import read_toml
+from grafthost.repair_eval import breakages, scores
 from tests.support.models import call
 
 FIXED_HOOK = breakages.load("hook/invented-hook")[0].cured["triage.py"]

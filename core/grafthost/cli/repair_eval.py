@@ -20,7 +20,7 @@ _STYLES = {"fixed": "green", "reverted": "yellow", "gave_up": "", "wrong": "red"
 def measure(model: str | None, only: str, as_json: bool) -> NoReturn:
     """Repair repos that were broken on purpose, and check how they behave afterwards."""
     require_linux()
-    from grafthost.evals import breakages, repairs, scores
+    from grafthost.repair_eval import breakages, repairs, scores
 
     cases, results = breakages.load(only), []
     width = max(len(case.name) for case in cases)

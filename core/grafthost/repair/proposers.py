@@ -18,7 +18,7 @@ from grafthost.guards.masking import Masker
 from grafthost.ledger.database import Ledger, get
 from grafthost.ledger.tables import Agent, ApprovalStatus
 from grafthost.memory import learning
-from grafthost.repair import bench, briefs, merging
+from grafthost.repair import briefs, editing, merging
 from grafthost.repair.job import Candidate, Job
 from grafthost.repair.judge import Judge
 from grafthost.repair.rules import Case, Remedy, Rule
@@ -124,7 +124,7 @@ class Proposers:
             for _ in range(settings.rounds):
                 if isinstance(visit.trouble, OverBudget):
                     return
-                explanation = await bench.work(copy, brief, visit, settings)
+                explanation = await editing.work(copy, brief, visit, settings)
                 commit = await copy.commit(job.message(summary, author))
                 yield (candidate := Candidate(commit, summary, author, explanation))
                 brief += f"\n\n{REFUSED}{masker.mask(candidate.feedback)}"

@@ -13,9 +13,9 @@ from grafthost.settings.assistants import AssistantRules
 from grafthost.settings.chat import ChatSettings
 from grafthost.settings.forges import ForgeSettings
 from grafthost.settings.git import GitSettings
+from grafthost.settings.gmail import GmailSettings
 from grafthost.settings.goals import GoalSettings
 from grafthost.settings.heartbeat import HeartbeatSettings
-from grafthost.settings.hooks import GmailSettings
 from grafthost.settings.models import ModelSettings
 from grafthost.settings.packages import PackageSettings
 from grafthost.settings.policy import Policy, Team

@@ -16,7 +16,7 @@ from pydantic import Field
 from grafthost.concurrency import Shared
 from grafthost.errors import GraftError, NotFound, Unauthorized, Unavailable
 from grafthost.formats import parse_json
-from grafthost.settings.hooks import GmailSettings
+from grafthost.settings.gmail import GmailSettings
 from grafthost.triggers import mail
 from grafthost.triggers.options import Line
 from grafthost.triggers.payloads import at, list_at, text_at

@@ -28,3 +28,11 @@ class DataFile(SQLModel, table=True):
     version: int  # counts the agent's saves
     mode: int
     content: bytes | None  # None once it is deleted
+
+
+class Lease(SQLModel, table=True):
+    __tablename__ = "leases"
+
+    name: str = Field(primary_key=True)
+    holder: str
+    until: datetime

@@ -1,4 +1,4 @@
-"""Secrets that an operator has stored, and the keys that seal them."""
+"""Secrets that an operator has stored, the tokens got with them, and the keys that seal both."""
 
 from datetime import datetime
 
@@ -24,3 +24,16 @@ class Key(SQLModel, table=True):
     generation: int = Field(unique=True)  # 0 signs, and the highest seals
     wrapped: str  # by the master key
     created_at: datetime = Field(default_factory=now)
+
+
+class OAuthTokens(SQLModel, table=True):
+    """Kept apart from their credential, which may be a reference that cannot be written to."""
+
+    __tablename__ = "oauth_tokens"
+
+    team: str = Field(primary_key=True)
+    name: str = Field(primary_key=True)
+    source: str  # the digest of the credential that they came from
+    sealed_access: str
+    sealed_refresh: str | None = None  # if the server has replaced the credential's own
+    good_until: datetime

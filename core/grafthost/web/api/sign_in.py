@@ -16,7 +16,7 @@ from grafthost.sign_in.desk import CALLBACK, PATIENCE, Desk, challenge_for
 from grafthost.teams import TeamName
 from grafthost.web import cookies
 from grafthost.web.access import authorise, host_of, token_with
-from grafthost.web.api.credentials import IssuedToken
+from grafthost.web.api.tokens import IssuedToken
 from grafthost.web.shapes import Line
 
 visitors = APIRouter()

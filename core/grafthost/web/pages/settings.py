@@ -7,7 +7,7 @@ from sqlmodel import Session, col, select
 from grafthost.ledger.tables import Agent, Hook, Role, Run
 from grafthost.web import shapes
 from grafthost.web.access import host_of
-from grafthost.web.api import audit, credentials, fleet, hooks, operating, secrets
+from grafthost.web.api import audit, declarations, fleet, hooks, secrets, tokens
 from grafthost.web.api.common import owned, team_of
 from grafthost.web.pages.common import ask, enter_team, may, render, require, signed_in
 
@@ -17,14 +17,14 @@ RECENT, SEARCHED = 20, 5000
 
 @router.get("/settings")
 async def first(request: Request) -> Response:
-    is_admin = may(request, operating.apply)
+    is_admin = may(request, declarations.apply)
     return RedirectResponse("/settings/models" if is_admin else "/settings/audit")
 
 
 @router.get("/settings/models")
 async def models(request: Request) -> Response:
     """Only names: the rest of a model's parameters may hold its key."""
-    require(request, operating.apply)
+    require(request, declarations.apply)
     settings = host_of(request).models.settings
     listed = [
         (each.model_name, each.litellm_params["model"], each.embeds) for each in settings.model_list
@@ -39,8 +39,8 @@ async def secret_names(request: Request) -> Response:
 
 
 @router.get("/settings/tokens")
-async def tokens(request: Request, before: str | None = None) -> Response:
-    listed = await ask(request, credentials.list_tokens, 100, before)
+async def token_names(request: Request, before: str | None = None) -> Response:
+    listed = await ask(request, tokens.list_tokens, 100, before)
     return await render(request, "settings/tokens", tokens=listed, roles=list(reversed(Role)))
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from grafthost.errors import Unavailable
-from grafthost.evals import scores
-from grafthost.evals.breakages import Breakage, Checks
-from grafthost.evals.scores import Outcome, Result
-from grafthost.evals.team import Team
+from grafthost.repair_eval import scores
+from grafthost.repair_eval.breakages import Breakage, Checks
+from grafthost.repair_eval.scores import Outcome, Result
+from grafthost.repair_eval.team import Team
 
 POLL_SECONDS = 0.05
 

@@ -1,4 +1,4 @@
-"""Applying a file, and checking the host."""
+"""Applying a file."""
 
 from functools import partial
 from typing import Any
@@ -7,8 +7,6 @@ from fastapi import Request
 from pydantic import BaseModel
 
 from grafthost import teams
-from grafthost.checkups import services
-from grafthost.checkups.findings import Finding
 from grafthost.declarations.applying import Application, Rights
 from grafthost.declarations.plans import Change
 from grafthost.declarations.shapes import Declaration
@@ -25,7 +23,6 @@ from grafthost.web.api.common import (
     source_for,
     team_of,
 )
-from grafthost.web.shapes import Page
 
 
 class NewApplication(Strict):
@@ -68,10 +65,3 @@ async def apply(request: Request, new: NewApplication) -> Applied:
         for agent, its_hooks in await host.ledger.read(application.result)
     ]
     return Applied(team=application.team, changes=changes, agents=agents)
-
-
-@admins.post("/doctor")
-async def doctor(request: Request) -> Page[Finding]:
-    """A team's admin learns only of its agents."""
-    check = services.remotes if caller_of(request).team else services.whole_host
-    return Page(items=await check(host_of(request), scope_of(request)))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from grafthost import folders
 from grafthost.demo.author import Author
-from grafthost.evals.breakages import Files
+from grafthost.repair_eval.breakages import Files
 
 SKILL = "skill/"
 

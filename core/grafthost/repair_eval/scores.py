@@ -7,7 +7,7 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel
 
-from grafthost.evals.breakages import Checks
+from grafthost.repair_eval.breakages import Checks
 
 Outcome = Literal["fixed", "reverted", "gave_up", "wrong"]
 

@@ -1,4 +1,4 @@
-"""What has been made of a forge's issues, and of a team's heartbeats."""
+"""What teams' heartbeats remember."""
 
 from datetime import datetime
 from typing import Any
@@ -6,18 +6,6 @@ from typing import Any
 from sqlmodel import Field, SQLModel
 
 from grafthost.ledger.tables.columns import json_column, now
-
-
-class TrackedIssue(SQLModel, table=True):
-    """It outlives its run, which retention may delete, so that no issue is started twice."""
-
-    __tablename__ = "tracked_issues"
-
-    repo: str = Field(primary_key=True)  # a digest of the team and the repo, however it is spelt
-    number: int = Field(primary_key=True)
-    digest: str  # of the text that was triaged
-    triage: dict[str, Any] = json_column()
-    run_id: str | None = None
 
 
 class Pulse(SQLModel, table=True):

@@ -1,1 +1,0 @@
-"""Measures repairs on repos that were broken on purpose."""

@@ -1,0 +1,1 @@
+"""`graft eval repair`: measures repairs on repos that were broken on purpose."""
