@@ -1,7 +1,9 @@
 """A git URL in its parts, so that two can be compared without being fooled by spelling."""
 
 import functools
+import ipaddress
 import re
+from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -85,3 +87,9 @@ def _credential() -> GraftError:
         "the URL holds a credential or a query, which would be shown wherever the URL is; "
         "leave it out, and set `git.tokens` or a git credential helper"
     )
+
+
+def is_loopback(name: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(name).is_loopback
+    return name == "localhost"

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pydantic import BaseModel
 from sqlmodel import Session, col, select
 
-from grafthost.errors import Conflict, GraftError, Unavailable
+from grafthost.errors import Conflict, Unavailable
 from grafthost.evidence.examiner import Examiner, Tested
 from grafthost.flow import Flow
 from grafthost.folders import digest
@@ -23,8 +23,8 @@ from grafthost.repos.builds import Builder
 from grafthost.repos.failures import Broken, Failure
 from grafthost.repos.registered import source_of
 from grafthost.repos.sources import Pin, Source
+from grafthost.secrets import not_set
 from grafthost.stages import Stopwatches
-from grafthost.teams import DEFAULT_TEAM
 from grafthost.triggers.events import Event
 
 
@@ -113,10 +113,7 @@ class Fleet:
     async def grant(self, agent: Agent, more: Grants) -> Agent:
         stored = await self._ledger.read(secrets.names, agent.team)
         if missing := [name for name in more.secrets if name not in stored]:
-            graft = "graft" if agent.team == DEFAULT_TEAM else f"graft --team {agent.team}"
-            raise GraftError(
-                f"there is no secret {missing[0]}; first: {graft} secret set {missing[0]}"
-            )
+            raise not_set(agent.team, missing[0])
         for name in more.agents:
             await self._ledger.read(agents.named, name, agent.team)
         return await self._change_grants(agent, lambda grants: grants.plus(more))

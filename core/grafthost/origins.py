@@ -1,9 +1,13 @@
 """Where a request or a tunnel leads, in one spelling."""
 
+import asyncio
 import ipaddress
 import re
+import socket
 from typing import NamedTuple, Self
 from urllib.parse import urlsplit
+
+from grafthost.errors import Refused
 
 _PORTS = {"https": 443, "http": 80}
 _HOST = re.compile(r"(\*\.)?[a-z0-9_]([a-z0-9_.-]*[a-z0-9])?|[0-9a-f:.]+")
@@ -56,3 +60,12 @@ class Origin(NamedTuple):
         host = f"[{self.host}]" if ":" in self.host else self.host
         port = "" if self.port == _PORTS.get(self.scheme) else f":{self.port}"
         return f"{'http://' * (self.scheme == 'http')}{host}{port}"
+
+
+async def checked_addresses(host: str, may_be_private: bool, advice: str) -> list[str]:
+    """Connect to one of these, and not to the name, which may lead elsewhere the next time."""
+    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    addresses = list(dict.fromkeys(str(each[4][0]) for each in found))
+    if not (may_be_private or all(ipaddress.ip_address(each).is_global for each in addresses)):
+        raise Refused(f"{host} has an address that is not public. {advice}")
+    return addresses

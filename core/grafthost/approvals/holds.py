@@ -1,14 +1,25 @@
 """Runs that wait. A decision fills in the call that asked, and the run is then replayed."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 from sqlmodel import Session, col, or_, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from grafthost.approvals import doubts, inbox, pauses
 from grafthost.errors import GraftError, Refused
 from grafthost.ledger import journal, runs
 from grafthost.ledger.database import get
-from grafthost.ledger.tables import Approval, ApprovalStatus, Call, Delivery, Effect, Run, RunStatus
+from grafthost.ledger.tables import (
+    Approval,
+    ApprovalStatus,
+    Call,
+    Delivery,
+    Effect,
+    Pause,
+    Run,
+    RunStatus,
+)
 
 
 class Expired(Refused):
@@ -113,6 +124,16 @@ def withdraw(session: Session, run_id: str, reason: str) -> None:
 def open_requests(session: Session, run_id: str) -> list[Approval]:
     is_open = or_(Approval.status == ApprovalStatus.PENDING, Approval.delivery == Delivery.DUE)
     return list(session.exec(select(Approval).where(col(Approval.run_id) == run_id, is_open)))
+
+
+def awaited_by(session: Session, run_ids: Sequence[str] | SelectOfScalar[str]) -> list[Approval]:
+    """Their pending requests, and those for a budget on which they wait with others."""
+    shared = select(Pause.approval_id).where(col(Pause.run_id).in_(run_ids))
+    pending = select(Approval).where(
+        Approval.status == ApprovalStatus.PENDING,
+        or_(col(Approval.run_id).in_(run_ids), col(Approval.id).in_(shared)),
+    )
+    return list(session.exec(pending.order_by(Approval.id)))
 
 
 def _refuse(call: Call, error: GraftError) -> None:

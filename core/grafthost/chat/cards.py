@@ -7,7 +7,7 @@ from typing import Any
 from grafthost.approvals import pauses
 from grafthost.approvals.terms import Terms
 from grafthost.ledger.tables import Approval
-from grafthost.signals.text import harmless, one_line
+from grafthost.signals.text import as_text, harmless, one_line
 
 MAX_SHOWN = 8000  # Slack refuses blocks of about 13,000 characters in all
 _NEED_MORE_THAN_A_CLICK = ("question", "uncertain")
@@ -68,5 +68,4 @@ def _lines(facts: dict[str, Any], indent: str = "") -> Iterator[str]:
             yield label
             yield from (f"{indent}  | {line}" for line in value.split("\n"))
         else:
-            spelt = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-            yield f"{label} {spelt}"
+            yield f"{label} {as_text(value)}"

@@ -1,7 +1,6 @@
 """Every command is a client of the REST API: of a host elsewhere, here, or of its own."""
 
 import gc
-import json
 import os
 import sys
 from collections.abc import Iterator
@@ -42,13 +41,8 @@ def reach(login: Login) -> Iterator[Client]:
 def running_host(home: Path) -> tuple[str, str] | None:
     """The URL and token of the host that serves this home."""
     require_linux()
-    from grafthost import folders  # which Windows cannot import
-
-    card = paths.calling_card(home)
-    if not (card.exists() and folders.is_locked(card.parent)):
-        return None
-    address = json.loads(card.read_text())
-    return address["url"], address["token"]
+    login = remotes.on_this_machine(home)
+    return (login.url, login.token) if login else None
 
 
 def require_linux() -> None:

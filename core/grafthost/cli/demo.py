@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from grafthost import folders, paths, templates
-from grafthost.cli import pages, proposals, run_views, views
+from grafthost.cli import pages, proposals, views
 from grafthost.cli.client import Client, connect
 from grafthost.demo.author import Author
 from grafthost.demo.stand_in import stand_in_model
 from grafthost.errors import Unavailable
 from grafthost.settings import Settings
+from grafthost.signals.text import as_text
 from grafthost.triggers.github import sign
 from grafthost.web.server import in_a_thread
 
@@ -112,7 +113,7 @@ class Story:
             raise Unavailable("demo", f"the run is {run['status']}: {run['error']}")
         views.facts(
             issue=title,
-            result=run_views.output_text(run),
+            result=as_text(run["output"]),
             commit=views.short(run["commit"]),
             because=run["fallback"],
         )

@@ -41,12 +41,8 @@ def main() -> None:
 def _host() -> remotes.Login:
     if login := remotes.current():
         return login
-    if sys.platform == "linux":
-        from grafthost import folders  # which Windows cannot import
-
-        card = paths.calling_card(paths.home())
-        if card.exists() and folders.is_locked(card.parent):
-            return remotes.Login(**json.loads(card.read_bytes()))
+    if sys.platform == "linux" and (login := remotes.on_this_machine(paths.home())):
+        return login
     raise GraftError("no host is running here; start `graft serve`, or run `graft login URL`")
 
 

@@ -1,14 +1,15 @@
-"""Which host elsewhere the command line points at, if any."""
+"""Which host the command line points at, if any."""
 
-import ipaddress
 import json
 import os
 import ssl
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from grafthost import paths
+from grafthost.addresses import is_loopback
 from grafthost.errors import GraftError
 from grafthost.token_text import clean_token
 
@@ -47,6 +48,15 @@ def stored() -> Login | None:
         raise GraftError("the stored login cannot be read; run `graft login URL` again") from None
 
 
+def on_this_machine(home: Path) -> Login | None:
+    """The host that serves this home. For Linux only."""
+    from grafthost import folders  # which Windows cannot import
+
+    card = paths.calling_card(home)
+    is_served = card.exists() and folders.is_locked(card.parent)
+    return Login(**json.loads(card.read_bytes())) if is_served else None
+
+
 def store(login: Login) -> None:
     file = paths.login(paths.home())
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -67,9 +77,3 @@ def normal_url(text: str) -> str:
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
             return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/')}"
     raise GraftError("that is not a host's URL, such as https://graft.example.org")
-
-
-def is_loopback(name: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(name).is_loopback
-    return name == "localhost"

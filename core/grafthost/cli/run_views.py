@@ -7,11 +7,7 @@ from difflib import SequenceMatcher
 
 from grafthost.cli import progress
 from grafthost.cli.views import Json, brief, err, facts, say, short, usage
-
-
-def output_text(run: Json) -> str:
-    output = run["output"]
-    return output if isinstance(output, str) else json.dumps(output, ensure_ascii=False)
+from grafthost.signals.text import as_text
 
 
 def result(run: Json) -> None:
@@ -32,9 +28,9 @@ def result(run: Json) -> None:
             say(run["log"].rstrip(), "dim", to=err)
         say(f"{run['id']} {run['status']}: {run['error']}", "red", to=err)
     elif not sys.stdout.isatty():
-        print(output_text(run))
-    elif output_text(run) != run["emitted"]:
-        say(output_text(run))
+        print(as_text(run["output"]))
+    elif as_text(run["output"]) != run["emitted"]:
+        say(as_text(run["output"]))
 
 
 def run(run: Json) -> None:
@@ -102,7 +98,7 @@ def _facts(run: Json) -> Json:
         "event": f"{event['source']} {event['type']}: {brief(event['text'])}",
         "commits": "\n".join(f"{short(pin['commit'])} {pin['source']['url']}" for pin in pins),
         "fallback": run["fallback"],
-        "output": run["status"] == "succeeded" and output_text(run),
+        "output": run["status"] == "succeeded" and as_text(run["output"]),
         "error": run["error"],
         "suspect": run.get("suspicion"),
         "refused": "\n".join(run["refusals"]),

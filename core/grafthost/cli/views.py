@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from grafthost.signals.text import clipped
 from grafthost.signals.text import harmless as harmless
 
 if TYPE_CHECKING:
@@ -66,8 +67,7 @@ def short(commit: str | None) -> str:
 
 
 def brief(text: str | None) -> str:
-    line = " ".join((text or "").split())
-    return line if len(line) <= 100 else f"{line[:99]}…"
+    return clipped(" ".join((text or "").split()), 100)
 
 
 def usage(used: Json) -> str:

@@ -14,11 +14,12 @@ from grafthost.hooks.endpoints import Sources
 from grafthost.hooks.registry import replace_secret, save
 from grafthost.ledger.tables import Agent, Hook, now
 from grafthost.ledger.vault import Vault
+from grafthost.repos.locations import Location
 from grafthost.repos.options import Schedule
 from grafthost.settings.policy import Policy
 from grafthost.triggers.terms import Terms
 
-LOCATION = {"url", "ref", "path", "entry"}
+LOCATION = set(Location.model_fields)
 
 
 def declared(name: str, agent: DeclaredAgent, shared: Policy, secrets: dict[str, str]) -> Entries:

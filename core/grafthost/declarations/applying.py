@@ -21,6 +21,7 @@ from grafthost.ledger import audit
 from grafthost.ledger.agents import register
 from grafthost.ledger.tables import DEFAULT_TEAM, Agent, Hook
 from grafthost.repos.sources import Source
+from grafthost.secrets import not_set
 
 AT_ONCE = 4  # repos being fetched or loaded
 MODEL_PARTS = ("model_list", "model_map")
@@ -133,8 +134,7 @@ class Application:
 
     async def _secret(self, team: str, name: str) -> str:
         if (value := await self.host.secrets.value(team, name)) is None:
-            graft = "graft" if team == DEFAULT_TEAM else f"graft --team {team}"
-            raise GraftError(f"there is no secret {name}; first: {graft} secret set {name}")
+            raise not_set(team, name)
         return value
 
     @contextmanager

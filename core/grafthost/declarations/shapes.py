@@ -9,8 +9,8 @@ from pydantic import AfterValidator, Field, model_validator
 from grafthost.formats import Strict
 from grafthost.grants import VARIABLE_NAME, Grants
 from grafthost.guards import credentials
+from grafthost.repos.locations import Location
 from grafthost.repos.options import Schedule
-from grafthost.repos.sources import Source
 from grafthost.settings.git import FROM_ENVIRONMENT
 from grafthost.settings.models import FROM_SECRETS, Deployment
 from grafthost.settings.policy import Policy
@@ -42,19 +42,11 @@ class DeclaredHook(Terms):
     secret: SecretName | None = None
 
 
-class DeclaredAgent(Strict):
-    url: str = Field(min_length=1, max_length=2048)
-    ref: str | None = Field(None, max_length=255, pattern="^[^:]*$")
-    path: str | None = Field(None, max_length=1024)
-    entry: str | None = Field(None, max_length=255)
+class DeclaredAgent(Location):
     schedules: list[Schedule] | None = Field(None, max_length=64)
     hooks: dict[Name, DeclaredHook] = {}
     grants: Grants = Grants()
     policy: Policy = Policy()
-
-    @property
-    def source(self) -> Source:
-        return Source.of(self.url, self.ref, self.path).model_copy(update={"entry": self.entry})
 
 
 class Declaration(Strict):

@@ -66,14 +66,14 @@ def read_junit(report: str) -> dict[str, Result]:
         result: Result = "skipped" if "skipped" in tags else "passed"
         if tags & {"failure", "error"}:
             result = "failed"
-        id = _test_id(case.get("file", ""), case.get("classname", ""), case.get("name", ""))
+        id = _test_id(case)
         results[id] = min(result, results.get(id, result), key=_WORST_FIRST.index)
     return results
 
 
 def needing_network(report: str) -> list[str]:
     return [
-        _test_id(case.get("file", ""), case.get("classname", ""), case.get("name", ""))
+        _test_id(case)
         for case in ElementTree.fromstring(report).iter("testcase")
         if any(_NO_NETWORK.search(each.get("message", "")) for each in case)
     ]
@@ -149,7 +149,8 @@ class Report(BaseModel):
         return found
 
 
-def _test_id(file: str, dotted_path: str, name: str) -> str:
+def _test_id(case: ElementTree.Element) -> str:
+    file, dotted_path, name = (case.get(each, "") for each in ("file", "classname", "name"))
     if not dotted_path:
         return file or name
     module = file.removesuffix(".py").replace("/", ".")

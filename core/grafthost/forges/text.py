@@ -6,6 +6,8 @@ the text into a commit message, which has no markup.
 
 import re
 
+from grafthost.signals.text import clipped
+
 JOINER = "\u2060"  # has no width, and no forge reads a reference across it
 _ACTIVE = re.compile(
     r"""
@@ -20,23 +22,19 @@ _ACTIVE = re.compile(
 
 
 def one_line(text: str, limit: int) -> str:
-    return _clip(_printable(" ".join(text.split())), limit)
+    return clipped(_printable(" ".join(text.split())), limit)
 
 
 def inert_line(text: str, limit: int) -> str:
     """For a title, where forges read references and no markup."""
-    return _clip(_ACTIVE.sub(JOINER, one_line(text, limit)), limit)
+    return clipped(_ACTIVE.sub(JOINER, one_line(text, limit)), limit)
 
 
 def inert_block(text: str, limit: int) -> str:
-    lines = _clip(text.strip(), limit).expandtabs(4).splitlines()
+    lines = clipped(text.strip(), limit).expandtabs(4).splitlines()
     inert = _ACTIVE.sub(JOINER, "\n".join(map(_printable, lines)))
     return f"```text\n{inert}\n```"
 
 
 def _printable(line: str) -> str:
     return "".join(filter(str.isprintable, line))
-
-
-def _clip(text: str, limit: int) -> str:
-    return text if len(text) <= limit else f"{text[: limit - 1]}…"

@@ -1,6 +1,5 @@
 """Makes memories of what an agent noted, of the runs that ended, and of reviewers' decisions."""
 
-import json
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
@@ -24,6 +23,7 @@ from grafthost.ledger.tables import (
 from grafthost.ledger.threads import OpenThread
 from grafthost.memory.words import words_of
 from grafthost.settings.memory import MemoryPolicy
+from grafthost.signals.text import as_text
 
 BATCH = 20  # other writes wait for it
 LESSONS_SHOWN = 10
@@ -140,7 +140,7 @@ def _lesson(approval: Approval) -> str | None:
 
 
 def _part(value: Any) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    text = as_text(value)
     return text if len(text) <= PART_CHARACTERS else f"{start_of(text, PART_CHARACTERS)}…"
 
 

@@ -15,6 +15,7 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlmodel import Session, col, or_, select, update
 from sqlmodel.sql.expression import SelectOfScalar
 
+from grafthost.ledger import locks
 from grafthost.ledger.tables import Memory, now
 
 MAX_COMPARED_HERE = 2_000
@@ -90,7 +91,7 @@ def store(session: Session, vectors: dict[str, Vector]) -> None:
 def enable_pgvector(session: Session) -> None:
     if session.get_bind().dialect.name != "postgresql":
         return
-    session.connection().execute(sa.select(sa.func.pg_advisory_xact_lock(_POSTGRES_LOCK)))
+    locks.hold(session.connection(), _POSTGRES_LOCK)
     try:
         with session.begin_nested():
             session.connection().exec_driver_sql(_CREATE)

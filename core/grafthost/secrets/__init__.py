@@ -18,6 +18,7 @@ from grafthost.secrets.references import References
 from grafthost.secrets.stores import BUILT_IN, SecretStore
 from grafthost.secrets.values import Redactor, as_meant
 from grafthost.settings import Settings
+from grafthost.teams import DEFAULT_TEAM
 
 MAX_REMEMBERED = 256
 T = TypeVar("T")
@@ -129,3 +130,8 @@ class Secrets:
         owned = {(team, part) for team, value in whole for part in parts_of(value)}
         if owned != self._owned:
             self._owned, self._redactors = owned, {}
+
+
+def not_set(team: str, name: str) -> GraftError:
+    graft = "graft" if team == DEFAULT_TEAM else f"graft --team {team}"
+    return GraftError(f"there is no secret {name}; first: {graft} secret set {name}")

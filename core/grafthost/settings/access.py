@@ -1,13 +1,13 @@
 """How people sign in, and how long records are kept."""
 
-import ipaddress
-from contextlib import suppress
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
+from grafthost.addresses import is_loopback
 from grafthost.formats import Strict
+from grafthost.settings.git import FROM_ENVIRONMENT
 from grafthost.teams import TeamName
 
 Days = Annotated[float, Field(gt=0, le=36_600)]
@@ -16,10 +16,8 @@ Days = Annotated[float, Field(gt=0, le=36_600)]
 def private_channel(url: str) -> str:
     """Codes and keys cross it, so it is HTTPS unless it stays on this machine."""
     parts = urlsplit(url)
-    is_loopback = parts.hostname == "localhost"
-    with suppress(ValueError):
-        is_loopback = ipaddress.ip_address(parts.hostname or "").is_loopback
-    if not parts.hostname or parts.scheme not in ("https", "http" if is_loopback else "https"):
+    name, scheme = parts.hostname, parts.scheme
+    if not (name and (scheme == "https" or (scheme == "http" and is_loopback(name)))):
         raise ValueError("must be an https:// URL")
     return url
 
@@ -46,7 +44,7 @@ class Oidc(Strict):
     def _is_complete(self) -> Self:
         if self.model_fields_set and not (self.issuer and self.client_id):
             raise ValueError("needs both issuer and client_id")
-        if self.client_secret and not self.client_secret.startswith("os.environ/"):
+        if self.client_secret and not self.client_secret.startswith(FROM_ENVIRONMENT):
             raise ValueError('keep client_secret in a variable, and write "os.environ/NAME"')
         return self
 

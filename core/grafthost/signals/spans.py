@@ -5,13 +5,13 @@ handed over but the ledger.
 """
 
 import hashlib
-import json
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
 from grafthost.ledger.tables import Repair, RepairStatus, Run, RunStatus
 from grafthost.ledger.tables.signals import TraceMark
+from grafthost.signals.text import as_text
 
 
 def trace_id(owner: str) -> int:
@@ -128,5 +128,4 @@ def _of_event(run: Run, stopped: datetime, error: str | None) -> Span:
 
 
 def _said(role: str, value: Any) -> dict[str, Any]:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return {"role": role, "parts": [{"type": "text", "content": text}]}
+    return {"role": role, "parts": [{"type": "text", "content": as_text(value)}]}

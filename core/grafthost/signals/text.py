@@ -1,5 +1,6 @@
 """Text from outside, made fit to show."""
 
+import json
 import re
 
 # What could move the cursor, start a line, or reorder or hide what a person reads.
@@ -27,6 +28,15 @@ def harmless(text: object) -> str:
 
 def one_line(text: str) -> str:
     return harmless(" ".join(text.split()))
+
+
+def as_text(value: object, indent: int | None = None) -> str:
+    """A string as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, indent=indent, ensure_ascii=False)
+
+
+def clipped(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit - 1]}…"
 
 
 def shortened(text: str, limit: int) -> str:

@@ -3,9 +3,7 @@
 import asyncio
 import base64
 import hmac
-import ipaddress
 import json
-import socket
 import ssl
 import time
 from contextlib import suppress
@@ -13,7 +11,8 @@ from typing import Any
 
 import httpx2
 
-from grafthost.errors import GraftError, Refused, Unavailable
+from grafthost.errors import GraftError, Unavailable
+from grafthost.origins import checked_addresses
 
 SECONDS = 10
 
@@ -59,16 +58,9 @@ async def post(
 
 
 async def addresses_of(name: str, netloc: str, private_hosts: list[str] | None) -> list[str]:
-    """Those that may be reached. Connect to one of them, and not to the name, which may move."""
-    found = await asyncio.get_running_loop().getaddrinfo(name, None, type=socket.SOCK_STREAM)
-    addresses = list(dict.fromkeys(str(each[4][0]) for each in found))
     may_be_private = private_hosts is None or netloc in map(str.lower, private_hosts)
-    if not may_be_private and not all(ipaddress.ip_address(each).is_global for each in addresses):
-        raise Refused(
-            f"{name} has an address that is not public. To allow it, the host's operator "
-            f"adds {netloc} to `alerts.private_hosts`"
-        )
-    return addresses
+    advice = f"To allow it, the host's operator adds {netloc} to `alerts.private_hosts`"
+    return await checked_addresses(name, may_be_private, advice)
 
 
 async def _post(

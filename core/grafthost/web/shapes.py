@@ -13,6 +13,7 @@ from grafthost.ledger.journal import Usage
 from grafthost.needs import Needs
 from grafthost.repos.conventions.base import WebhookRoute
 from grafthost.repos.failures import Failure
+from grafthost.repos.locations import Location
 from grafthost.repos.options import Schedule
 from grafthost.repos.sources import UNCOMMITTED, Release, Source
 from grafthost.triggers.events import Event
@@ -30,17 +31,6 @@ def _plain_name(name: str) -> str:
 class Page(BaseModel, Generic[T]):
     items: list[T]
     next: str | None = None
-
-
-class Location(Strict):
-    url: Line
-    ref: str | None = Field(None, max_length=255, pattern="^[^:]*$")
-    path: str | None = Field(None, max_length=1024)
-    entry: str | None = Field(None, max_length=255)
-
-    @property
-    def source(self) -> Source:
-        return Source.of(self.url, self.ref, self.path).model_copy(update={"entry": self.entry})
 
 
 class Draft(Location):

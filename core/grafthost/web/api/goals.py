@@ -9,6 +9,7 @@ from grafthost.goals import progress
 from grafthost.goals.shapes import Goal
 from grafthost.ledger import runs, tables
 from grafthost.ledger.work import Work
+from grafthost.repos.locations import Location
 from grafthost.web import shapes
 from grafthost.web.access import host_of
 from grafthost.web.api.common import admins, owned, readers, source_for
@@ -16,7 +17,7 @@ from grafthost.web.api.runs import answer_with
 
 
 class NewGoal(Goal):
-    repo: shapes.Location
+    repo: Location
 
 
 @admins.post("/goals", status_code=202)

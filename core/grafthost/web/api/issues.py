@@ -3,9 +3,9 @@
 from fastapi import Request
 
 from grafthost.goals.issues import Round, Selection
+from grafthost.repos.locations import Location
 from grafthost.web.access import host_of
 from grafthost.web.api.common import admins, source_for
-from grafthost.web.shapes import Location
 
 
 class NewRound(Selection):

@@ -1,6 +1,5 @@
 """How values look on a page. Text from outside stays text, and nothing in it stays hidden."""
 
-import json
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -10,7 +9,8 @@ from markupsafe import Markup, escape
 
 from grafthost.budgets.amounts import figure
 from grafthost.ledger.journal import Usage
-from grafthost.signals.text import harmless, is_unseen
+from grafthost.signals.text import as_text as plain_text
+from grafthost.signals.text import clipped, harmless, is_unseen
 from grafthost.teams import DEFAULT_TEAM
 
 _UNUSUAL = re.compile(r"[^\t\n -~]")
@@ -39,12 +39,11 @@ def exact(text: str) -> Markup:
 
 
 def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+    return plain_text(value, indent=2)
 
 
 def brief(value: Any, limit: int = 120) -> str:
-    line = " ".join(as_text(value)[: limit * 8].split())
-    return line if len(line) <= limit else f"{line[: limit - 1]}…"
+    return clipped(" ".join(as_text(value)[: limit * 8].split()), limit)
 
 
 def sentence(text: str) -> str:

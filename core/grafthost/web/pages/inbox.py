@@ -9,11 +9,10 @@ from sqlmodel import Session, col, or_, select
 from grafthost.errors import GraftError
 from grafthost.goals.shapes import SOURCE as GOAL
 from grafthost.ledger import journal, tables
-from grafthost.ledger.database import page
 from grafthost.ledger.tables import ApprovalStatus, Delivery, RepairStatus, RunStatus
 from grafthost.web.access import host_of
 from grafthost.web.api import inbox, runs
-from grafthost.web.api.common import owned, page_of, scope_of
+from grafthost.web.api.common import owned, page_of
 from grafthost.web.approval_shapes import MAX_GROUP, Approval
 from grafthost.web.pages import diffs, steps
 from grafthost.web.pages.common import PAGE, ask, render, require, signed_in
@@ -55,14 +54,12 @@ async def waiting(request: Request, before: str | None = None) -> Response:
 async def history(request: Request, q: str = "", before: str | None = None) -> Response:
     require(request, inbox.list_approvals)
     table = tables.Approval
-    decided = select(table).where(table.status != ApprovalStatus.PENDING)
-    if team := scope_of(request):
-        decided = decided.where(table.team == team)
+    conditions = [col(table.status) != ApprovalStatus.PENDING]
     searched = (table.id, table.kind, table.agent, table.status, table.summary)
     for word in q.split()[:10]:
         columns = map(col, (*searched, table.decided_by, table.comment))
-        decided = decided.where(or_(*(each.icontains(word, autoescape=True) for each in columns)))
-    rows, next = await host_of(request).ledger.read(page, decided, PAGE, before)
+        conditions.append(or_(*(each.icontains(word, autoescape=True) for each in columns)))
+    rows, next = await page_of(request, table, PAGE, before, *conditions)
     return await render(request, "inbox/history", approvals=rows, next=next)
 
 

@@ -10,6 +10,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from itertools import groupby
 from typing import Any
 
@@ -21,6 +22,7 @@ from grafthost.ledger import journal
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.runs import UNENDED
 from grafthost.ledger.tables import Call, Repair, Run, RunStatus
+from grafthost.ledger.tables.columns import id_at
 from grafthost.web.pages.filters import full_name
 
 HOUR, KEPT_HOURS = 3600, 31 * 24
@@ -158,9 +160,8 @@ def _count_calls(session: Session, numbers: range, hours: dict[int, _Hour]) -> N
 
 
 def _within(id: Mapped[str], prefix: str, hours: range) -> ColumnElement[bool]:
-    """Ids begin with their time in microseconds, so the primary key finds an hour's rows."""
-    first, last = (f"{prefix}_{hour * HOUR * 10**6:013x}" for hour in (hours.start, hours.stop))
-    return (id >= first) & (id < last)
+    first, last = (datetime.fromtimestamp(hour * HOUR, UTC) for hour in (hours.start, hours.stop))
+    return (id >= id_at(prefix, first)) & (id < id_at(prefix, last))
 
 
 def _hour_of(id: str) -> int:

@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 from fastapi import Request
-from sqlmodel import Session, col, or_, select
+from sqlmodel import Session, or_, select
 
+from grafthost.approvals import holds
 from grafthost.chat.answer_text import answer_text
 from grafthost.errors import Unavailable
 from grafthost.ledger.runs import HELD
-from grafthost.ledger.tables import Approval, ApprovalStatus, Pause, Run, RunStatus
+from grafthost.ledger.tables import Approval, Run, RunStatus
 from grafthost.triggers.payloads import paragraphs
 from grafthost.web.access import host_of
 
@@ -56,11 +57,6 @@ def plea(approval: Approval) -> str:
 
 
 def _pending(session: Session, run: Run) -> list[Approval]:
-    """It may be waiting for an agent that it called, or on a budget that others wait on too."""
+    """It may be waiting for an agent that it called."""
     family = select(Run.id).where(or_(Run.id == run.id, Run.root_id == run.id))
-    budgets = select(Pause.approval_id).where(col(Pause.run_id).in_(family))
-    query = select(Approval).where(
-        Approval.status == ApprovalStatus.PENDING,
-        or_(col(Approval.run_id).in_(family), col(Approval.id).in_(budgets)),
-    )
-    return list(session.exec(query.order_by(Approval.id)))
+    return holds.awaited_by(session, family)

@@ -14,7 +14,7 @@ from typing import Annotated, Any, ClassVar
 from fastapi import Request
 from pydantic import Field
 
-from grafthost.critics import Change, Critic, supply
+from grafthost.critics import Change, Critic, read, supply
 from grafthost.critics.change import Side
 from grafthost.door.screening import at_leisure, is_long
 from grafthost.formats import Strict
@@ -145,11 +145,7 @@ class ReviewChange(Tool):
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             before, after = (self._side(Path(folder), name) for name in ("before", "after"))
             change = Change(before, after, [each.path for each in self.files], [after.tree], None)
-            return [
-                dict(finding) | {"critic": critic.__name__}
-                for critic in critics
-                for finding in critic(change)
-            ]
+            return list(map(dict, read(critics, change)))
 
     def _side(self, folder: Path, name: str) -> Side:
         files = [
