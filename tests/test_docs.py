@@ -98,7 +98,7 @@ def test_every_setting_hook_and_route_is_on_its_page(name):
 
 def test_every_command_and_option_is_documented():
     text = page("reference/commands")
-    for short, options in re.findall(r"`([A-Z]+)` stands for `(.*?)`", text):
+    for short, options in re.findall(r"`([A-Z]+)` stands for\s`(.*?)`", text):
         text = text.replace(f" {short}", f" {options}")
     for command, options in COMMANDS.items():
         usage = " ".join(re.findall(rf"`{command}\b[^`]*`", text))
