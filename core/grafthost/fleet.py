@@ -163,7 +163,8 @@ class Fleet:
                     repeat_writes=repeat_writes,
                 )
 
-            return await self._flow.submit(agent, Event.model_validate(run.event), note=note)
+            event = Event.model_validate(run.event)
+            return await self._flow.submit(agent, event, note=note, suspicion=run.suspicion)
         await self._flow.start(await self._ledger.write(_requeue, id))
         return await self._ledger.read(get, Run, id)
 

@@ -6,6 +6,7 @@ from sqlmodel import Session
 
 from grafthost.errors import Conflict, GraftError, Refused, Unavailable
 from grafthost.flow import Flow
+from grafthost.goals import shapes
 from grafthost.health import Health
 from grafthost.ledger import agents, audit, journal, runs
 from grafthost.ledger.database import Ledger, get
@@ -15,7 +16,7 @@ from grafthost.repair import records
 from grafthost.repos.builds import Build, Builder
 from grafthost.repos.failures import Broken
 from grafthost.repos.registered import last_good, source_of
-from grafthost.repos.sources import Release
+from grafthost.repos.sources import Pin, Release
 
 
 class Steering:
@@ -63,11 +64,15 @@ class Steering:
         if run.status in runs.ACTIVE:
             raise Conflict(f"{run.id} is still {run.status}")
         agent = await self._ledger.read(get, Agent, run.agent_id)
-        release = (
-            (await self._release_at(agent, ref)).model_dump(mode="json") if ref else run.release
-        )
+        event, release = run.event, run.release
+        if ref and not agent.registered and event["source"] == shapes.SOURCE:
+            await self._resolve(agent, ref)  # its repo may be no agent, and a goal pins its own
+            event, release = event | {"payload": event["payload"] | {"ref": ref}}, None
+        elif ref:
+            release = (await self._release_at(agent, ref)).model_dump(mode="json")
         fork = Run(
-            **run.model_dump(include={"agent_id", "agent", "team", "event"}),
+            **run.model_dump(include={"agent_id", "agent", "team"}),
+            event=event,
             forked_from=run.id,
             release=release,
             model=model or run.model,
@@ -88,13 +93,17 @@ class Steering:
         return fork
 
     async def build_at(self, agent: Agent, ref: str) -> Build:
+        pin = await self._resolve(agent, ref)
+        return await self._builder.assemble(pin.source, [pin])
+
+    async def _resolve(self, agent: Agent, ref: str) -> Pin:
         source = source_of(agent)
         found = await self._builder.git.resolve(source.model_copy(update={"ref": ref}))
         proposals = await self._ledger.read(records.earlier, agent.id, agent.url)
         its = [approval for approval, patch, _ in proposals if patch.commit == found.commit]
         if its and all(approval.delivery != Delivery.DONE for approval in its):
             raise Refused(f"{found} is a patch that was not published: see {its[0].id}")
-        return await self._builder.assemble(source, [found.model_copy(update={"source": source})])
+        return found.model_copy(update={"source": source})
 
     async def _release_at(self, agent: Agent, ref: str) -> Release:
         try:

@@ -162,6 +162,16 @@ def test_a_check_may_run_the_product_and_read_above_its_folder(graft, provider):
     assert "it changes app/say.py, which a check runs" in str(patch["evidence"]["findings"])
 
 
+def test_a_goal_on_a_plain_repo_is_forked_at_another_commit(graft):
+    remote = graft.remote({"main.c": ""})
+    run = start(graft, remote, tasks=[task("one")], stop_after="plan")
+    settled(graft, run)
+    later = remote.commit({"more.c": ""})
+    fork = graft.post(f"runs/{run['id']}/fork", step=1, ref=later)
+    assert settled(graft, fork)["outcome"] == "planned"
+    assert later[:10] in ended(graft, fork)["emitted"]
+
+
 def appended(name):
     return work_for(name) | {"README.md": f"# Sums\n{name}\n"}
 
