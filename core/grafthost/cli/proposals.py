@@ -45,8 +45,12 @@ def _plan(plan: Json) -> None:
         plan=f"{plan['id']} {plan['status']}, in {plan['run']}",
         goal=plan["goal"],
         repo=f"{plan['repo']} at {short(plan['base'])}",
+        closes=_closes(plan),
         design=plan["design"],
     )
+    for each in plan["documents"]:
+        say("")
+        facts(document=each["name"], text=each["text"])
     tasks(plan["tasks"])
     say("")
     facts(
@@ -60,6 +64,11 @@ def _plan(plan: Json) -> None:
         marked=plan.get("suspicion"),
         **_standing(plan),
     )
+
+
+def _closes(approval: Json) -> str | None:
+    number = approval.get("closes")
+    return f"issue #{number}, once the pull request is merged" if number else None
 
 
 def _request(approval: Json) -> None:
@@ -130,6 +139,7 @@ def _patch(approval: Json) -> None:
         replays="\n".join(map(_replay, evidence["replays"])),
         push=f"{short(approval['commit'])} onto {short(approval['base'])}, "
         f"{_HOW[destination['kind']].format_map(approval | destination)} at {approval['url']}",
+        closes=destination["kind"] == "pull_request" and _closes(approval),
         because=destination["kind"] != "push" and destination["reason"],
         parked="\n".join(map(_parked, stakes["parked"] if stakes else ())),
         **_standing(approval),

@@ -27,7 +27,9 @@ class Context(BaseModel):
 
     pins: tuple[Pin, ...]  # the repo's comes first
     purpose: str
-    briefing: str = ""
+    design: str = ""
+    documents: dict[str, str] = {}  # by title
+    background: dict[str, str] = {}  # likewise
     comments: list[str] = []  # of reviewers, on earlier results
     checks: list[str] = []  # all that the graph will run
     model: str | None = None  # for a step that names none

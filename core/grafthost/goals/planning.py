@@ -111,7 +111,7 @@ class Planner:
         goal, is_critic = self.goal, role == "critic"
         parts = {
             "The goal": goal.text,
-            **{f"The file {each.name}": each.text for each in goal.documents},
+            **goal.titled_documents,
             "The design": self.design,
             "The check of the whole": goal.check or "",
             "As things stand": self.baseline,

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from grafthost import prompts
 from grafthost.approvals.holds import Hold
 from grafthost.budgets import caps
 from grafthost.door.requests import result
@@ -24,9 +23,7 @@ from grafthost.ledger.tables import Call
 from grafthost.memory import learning
 from grafthost.repos.registered import source_of
 from grafthost.repos.sources import Release
-from grafthost.signals.text import shortened
 
-BRIEFING_CHARACTERS = 24_000  # a coding agent's command must hold it in one argument
 _FALLBACKS = ("balanced", "powerful", "fast")
 
 
@@ -63,12 +60,12 @@ class Pursuit:
             return told
 
         visit.emit("Carrying out the plan.\n")
-        background = {each.name: each.text for each in goal.documents}
-        background |= {"The design": planner.design, **planner.intake.background}
         context = Context(
             pins=release.pins,
-            purpose=shortened(goal.text, BRIEFING_CHARACTERS // 2),
-            briefing=shortened(prompts.sections(background), BRIEFING_CHARACTERS),
+            purpose=goal.text,
+            design=planner.design,
+            documents=goal.titled_documents,
+            background=intake.background,
             comments=goal.comments,
             checks=[*(each.check for each in plan.tasks), *filter(None, [goal.check])],
             approved=approved,
@@ -139,6 +136,8 @@ class Pursuit:
             "goal": goal.text,
             "repo": visit.agent.url,
             "base": release.commit,
+            "documents": [each.model_dump() for each in goal.documents],
+            "closes": goal.closes,
             "design": design,
             "tasks": [each.model_dump() for each in plan.tasks],
             "check": goal.check,

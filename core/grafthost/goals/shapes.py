@@ -49,5 +49,9 @@ class Goal(Strict):
     suggested_by: Line | None = None  # if no person asked for it
 
     @property
+    def titled_documents(self) -> dict[str, str]:
+        return {f"The file {each.name}": each.text for each in self.documents}
+
+    @property
     def headline(self) -> str:
         return self.text.strip().splitlines()[0].lstrip("# ")[:200] or "Untitled"

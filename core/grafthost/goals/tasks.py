@@ -14,7 +14,7 @@ from grafthost.door.visit import Held
 from grafthost.errors import Refused, Unavailable
 from grafthost.evidence.reports import is_test_file, is_test_setup, scripts_of
 from grafthost.folders import digest
-from grafthost.goals import workers
+from grafthost.goals import briefing, workers
 from grafthost.goals.orders import Stopped
 from grafthost.goals.site import Site
 from grafthost.graphs.steps import AgentStep
@@ -22,6 +22,7 @@ from grafthost.ledger import agents
 from grafthost.ledger.tables import Call
 from grafthost.repair.patches import Proof
 from grafthost.runtime.forks import Outcome
+from grafthost.settings.goals import Worker
 from grafthost.signals.text import shortened
 
 ACCOUNT_CHARACTERS, LOG_CHARACTERS = 2_000, 3_000
@@ -145,10 +146,13 @@ class TaskWork:
         role, settings = "integrator" if self._integrates else "worker", site.means.settings.goals
         if approved := site.context.approved.get(role):
             visit.approved_model, *visit.fallbacks = approved
-        parts = {
-            "The goal": site.context.purpose,
-            "What reviewers asked of earlier results": "\n".join(site.context.comments),
-            "Background": site.context.briefing,
+        context = site.context
+        aims = {
+            "The goal": context.purpose,
+            "What reviewers asked of earlier results": "\n".join(context.comments),
+            "The design": context.design,
+        }
+        own = {
             f"Your task: {site.name}": step.text,
             "It changes tests": "You may edit the tests that exist." * step.changes_tests,
             "What must pass": "\n".join(self._checks),
@@ -157,7 +161,13 @@ class TaskWork:
             if draft
             else "",
         }
-        usual = settings.integrator if self._integrates else site.context.model
+        parts = aims | context.documents | context.background | own
+        if step.worker and _takes_an_argument(workers.named(settings, step.worker)):
+            shorter = briefing.cuts(aims | own, context.documents, context.background)
+            parts |= shorter
+            for title in shorter:
+                visit.emit(f"{title}: cut short, to fit the command of {step.worker}.\n")
+        usual = settings.integrator if self._integrates else context.model
         return prompts.compose(visit, role, prompts.sections(parts), step.model or usual)
 
     def _feedback(self) -> str:
@@ -185,6 +195,11 @@ class TaskWork:
 
         kept = set(filter(is_kept, await site.branches.changed(self.start, commit)))
         return await asyncio.to_thread(mirror.blend, commit, self.start, kept.__contains__)
+
+
+def _takes_an_argument(worker: Worker) -> bool:
+    """A variable has the same limit. `{task_file}` has none."""
+    return any("{task}" in each for each in (*worker.command, *worker.env.values()))
 
 
 def _latest_draft(session: Session, owner: str, rounds_done: int) -> str | None:
