@@ -1,13 +1,14 @@
 """`graft issues` on a real host, with a scripted model."""
 
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.forges.hosts import host_for
 from tests.support.forge_apis import ScriptedGitHub
-from tests.support.goals import REPO, Crew, awaited, task
+from tests.support.goals import REPO, Crew, awaited, go_on, proposal, task
 from tests.support.host import decide, eventually
 from tests.support.models import Failure
 
@@ -68,11 +69,20 @@ def test_a_real_giteas_issue_ends_in_a_pull_request_that_closes_it(host, gitea_s
     assert all("It should count itself." in crew.briefs[role] for role in ("planner", "one"))
     assert gitea.pulls(clone) == []
 
-    decide(host, host.get(f"approvals/{item['goal']['output']['approval']}")).raise_for_status()
+    (plan,) = host.get("approvals", run=item["run"])["items"]
+    patch = proposal(host, item["goal"])
+    for approval, words in ((plan, "It should count itself."), (patch, "a pull request")):
+        page = host.api.get(f"/inbox/{approval['id']}").text
+        for shown in (page, host.cli("review", approval["id"]).stdout):
+            assert words in shown
+            assert "ssue #1, once the pull request is merged" in shown
+    assert re.search(r"(?s)Approving opens a pull request with.*against <code>main<", page)
+    decide(host, patch).raise_for_status()
     assert "Closes #1" in eventually(lambda: gitea.pulls(clone))[0].body
     asked = len(provider.requests)
     assert states(issues(host, clone, "--label", "bug", "--yes")) == [(1, "ended")]
     assert len(provider.requests) == asked
+    assert re.search("(?s)Opened a pull.*It lands once", host.api.get(f"/inbox/{patch['id']}").text)
 
     gitea.merge(clone)
     path = f"{clone.api_path}/issues?type=issues"
@@ -100,7 +110,7 @@ def test_a_dry_run_triages_each_issue_alone_and_once_and_starts_nothing(host, gi
         "    over limit: ready, normal priority, small. Clear.",
         "#4 Unlucky",
     ]
-    assert "no such luck" in lines[7]
+    assert "no such luck" in lines[8]
     assert [str(each).count("About") for each in provider.requests] == [1] * 4
     assert {each["model"] for each in provider.requests} == {"fast-model"}
     assert not crew.asked
@@ -130,6 +140,18 @@ def test_yes_never_accepts_the_plan_of_a_flagged_issue(host, github, provider):
     assert sly["suspicion"] == "the triage model found the issue suspicious"
     assert not crew.asked["one"]
 
+    host.post(f"runs/{sly['run']}/abort")
+    retried = host.post(f"runs/{sly['run']}/retry")
+    assert awaited(host, retried)["suspicion"] == sly["suspicion"]
+    (item,) = issues(host, clone, "--issue", 2, "--again", "--dry-run")
+    assert (item["state"], item["run"]) == ("under_way", retried["id"])
+
+    go_on(host, retried)
+    decide(host, proposal(host, retried), "revise", comment="Shorter").raise_for_status()
+    (item,) = issues(host, clone, "--issue", 2, "--again", "--yes", expect=3)
+    assert (item["state"], item["run"] != retried["id"]) == ("under_way", True)
+    assert awaited(host, item["goal"])["suspicion"] == sly["suspicion"]
+
 
 def test_an_issue_is_started_once_however_it_is_asked_for(host, github, provider):
     def take(url, **more):
@@ -146,9 +168,28 @@ def test_an_issue_is_started_once_however_it_is_asked_for(host, github, provider
     assert take(clone.url.removesuffix(".git"), again=True)["run"] == run
 
     host.post(f"runs/{run}/abort")
-    assert take(clone.url)["state"] == "ended"
+    printed = host.cli("issues", "--repo", clone.url).stdout
+    assert f"ended (aborted) {run}" in printed
+    assert "add: --issue 1 --again" in printed
     anew = take(clone.url, again=True, dollars=1.5)
     assert awaited(host, {"id": anew["run"]})["dollars"] == 1.5
+    printed = host.cli("issues", "--repo", clone.url, "--yes", "--budget", 1, expect=3).stdout
+    assert "other terms, so --yes will not accept its plan: --budget 1.5\n" in printed
+
+
+def test_the_limit_bounds_triage_and_a_named_issue_needs_no_list(host, github, provider):
+    crew = provider.script = Triager()
+    clone = github.repo(REPO)
+    for number in range(1, 9):
+        github.file(clone, f"Fault {number}")
+    printed = host.cli("issues", "--repo", clone.url, "--dry-run", "--limit", 1).stdout
+    assert (len(crew.triaged), "Left to triage: 3." in printed) == (5, True)
+
+    github.calls.clear()
+    items = issues(host, clone, "--issue", 1, "--issue", 8, "--worker", "nobody", expect=1)
+    assert states(items) == [(1, "failed"), (8, "failed")]
+    assert all("nobody" in each["error"] for each in items)
+    assert [target.rpartition("/")[2] for _, target, _ in github.calls] == ["1", "8"]
 
 
 def test_what_cannot_be_done_says_why(host, github, tmp_path):

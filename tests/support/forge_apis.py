@@ -193,6 +193,8 @@ class ScriptedGitHub(Scripted):
                 if not given.get("milestone", "0").isdecimal():
                     return 422, {"message": "Validation Failed"}
                 return 200, self.paged(self.issues[name], given)
+            case "GET", ["issues", number] if int(number) <= len(self.issues[name]):
+                return 200, self.issues[name][int(number) - 1]
             case "GET", ["pulls"]:
                 owner, _, head = given["head"].partition(":")
                 found = self.find(name, head, given["base"], given.get("state", "open"))
@@ -233,6 +235,8 @@ class ScriptedGitLab(Scripted):
                     and not (each.get("confidential") and given.get("confidential") == "false")
                 ]
                 return 200, self.paged(found, given)
+            case "GET", ["issues", number] if int(number) <= len(self.issues[name]):
+                return 200, self.issues[name][int(number) - 1]
             case "GET", ["merge_requests"]:
                 ends = given["source_branch"], given["target_branch"]
                 found = self.find(name, *ends, given.get("state", "all"))

@@ -3,6 +3,7 @@
 import io
 import json
 import sys
+from collections import Counter
 from contextlib import redirect_stdout
 from typing import Annotated
 
@@ -15,6 +16,7 @@ from grafthost.client import Client
 from grafthost.errors import GraftError
 from grafthost.signals.text import one_line
 
+_OPTIONS = {"dollars": "budget"}  # where a term has another name here
 app = Typer()
 
 
@@ -64,11 +66,16 @@ def issues(
             worker=worker,
         )
         if not as_json:
-            _show(taken)
+            _show(taken, yes)
         codes = {1 for item in taken["items"] if item["error"]}
         for item in () if dry_run else taken["items"]:
             if item["state"] in ("started", "under_way"):
-                codes.add(_follow(host, item, yes, as_json))
+                try:
+                    codes.add(_follow(host, item, yes and not item["other_terms"], as_json))
+                except GraftError as error:
+                    codes.add(1)
+                    item["error"] = str(error)
+                    views.say(f"#{item['number']}: {error}", "red", to=views.err)
     if as_json:
         views.as_json(taken)
     raise Exit(min(codes - {0}, default=0))  # a failure outweighs a wait
@@ -87,23 +94,36 @@ def _origin(folder: str) -> str:
         ) from None
 
 
-def _show(taken: views.Json) -> None:
-    for item in taken["items"]:
-        views.say(_heading(item), "bold")
-        views.say(f"    {item['state'].replace('_', ' ')} {item['run'] or ''}".rstrip(), end=": ")
-        if not (triage := item["triage"]):
-            views.say(one_line(item["error"]), "red")
-            continue
-        views.say("{verdict}, {priority} priority, {size}. {reason}".format_map(triage))
-        if triage["suspicion"]:
-            views.say(
-                f"    flagged, so --yes will not accept its plan: {triage['suspicion']}", "red"
-            )
+def _show(taken: views.Json, yes: bool) -> None:
     if not taken["items"]:
         return views.say("No open issue fits.")
-    if any(item["state"] == "over_limit" for item in taken["items"]):
+    states = Counter(item["state"] for item in taken["items"])
+    for item in taken["items"]:
+        if item["state"] != "untriaged":
+            _show_item(item, yes)
+    if states["over_limit"]:
         views.say("For those over the limit, run this again or raise --limit.", "yellow")
+    if left := states["untriaged"]:
+        views.say(f"Left to triage: {left:,}. Run this again or raise --limit.", "yellow")
     return views.say(f"Triage: {views.usage(taken['usage'])}", "dim")
+
+
+def _show_item(item: views.Json, yes: bool) -> None:
+    triage, outcome = item["triage"], item["outcome"]
+    standing = [item["state"].replace("_", " "), outcome and f"({outcome})", item["run"]]
+    view = triage and ": {verdict}, {priority} priority, {size}. {reason}".format_map(triage)
+    views.say(_heading(item), "bold")
+    views.say(f"    {' '.join(filter(None, standing))}{view or ''}")
+    if item["error"]:
+        views.say(f"    {one_line(item['error'])}", "red")
+    if triage and triage["suspicion"]:
+        views.say(f"    flagged, so --yes will not accept its plan: {triage['suspicion']}", "red")
+    if terms := item["other_terms"]:
+        had = ", ".join(f"--{_OPTIONS.get(key, key)} {terms[key] or 'unset'}" for key in terms)
+        refusal = ", so --yes will not accept its plan" * yes
+        views.say(f"    started on other terms{refusal}: {one_line(had)}", "yellow")
+    if item["state"] == "ended" and outcome not in goals.ACHIEVED:
+        views.say(f"    to start it anew, add: --issue {item['number']} --again", "yellow")
 
 
 def _heading(item: views.Json) -> str:

@@ -31,6 +31,14 @@ class Api:
     async def get(self, shape: type[T], path: str, **query: str) -> T:
         return await self._ask(shape, httpx.URL(self._url + path, params=query), None)
 
+    async def get_if_there(self, shape: type[T], path: str) -> T | None:
+        try:
+            return await self.get(shape, path)
+        except Unavailable as error:
+            if error.kind != "not_found":
+                raise
+        return None
+
     async def each(self, shape: type[list[T]], path: str, **query: str | None) -> AsyncIterator[T]:
         """The items on all pages, until there have been `MOST_LISTED`. Empty values are not sent.
 

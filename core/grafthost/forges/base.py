@@ -65,6 +65,10 @@ class Forge(ABC):
         found = {each.number: each for each in listed if each and wanted.admits(each)}
         return [found[number] for number in sorted(found)]
 
+    async def issue(self, number: int) -> Issue | None:
+        """None unless it is an open one, which `issues` would list."""
+        return next((each for each in await self.issues(Wanted()) if each.number == number), None)
+
     def candidates(self, wanted: Wanted) -> AsyncIterator[Issue | None]:
         """What the forge lists as open, with None for each item that is no issue of this repo.
 

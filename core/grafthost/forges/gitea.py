@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator
 
-from grafthost.errors import Unavailable
 from grafthost.forges.api import segment
 from grafthost.forges.base import PullRequest
 from grafthost.forges.github import GitHub, Listed, Pull
@@ -20,12 +19,8 @@ class Gitea(GitHub):
 
     async def find(self, request: PullRequest) -> str | None:
         path = f"{self.repo}/pulls/{segment(request.target)}/{segment(request.head)}"
-        try:
-            return (await self.api.get(Pull, path)).html_url
-        except Unavailable as error:
-            if error.kind != "not_found":
-                raise
-        return None
+        pull = await self.api.get_if_there(Pull, path)
+        return pull.html_url if pull else None
 
     async def candidates(self, wanted: Wanted) -> AsyncIterator[Issue | None]:
         async for each in self.api.each(

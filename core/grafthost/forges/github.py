@@ -46,6 +46,7 @@ class Listed(BaseModel):
     number: int
     html_url: str
     title: str
+    state: str = "open"
     body: str | None = None
     labels: list[_Label] | None = None
     milestone: _Milestone | None = None
@@ -55,7 +56,7 @@ class Listed(BaseModel):
 
     @property
     def issue(self) -> Issue | None:
-        if self.pull_request is not None:
+        if self.pull_request is not None or self.state != "open":
             return None
         return Issue(
             self.number,
@@ -122,6 +123,11 @@ class GitHub(Forge):
             # GitHub refuses characters of four bytes here.
             description="".join(each for each in status.description if each <= "\uffff"),
         )
+
+    async def issue(self, number: int) -> Issue | None:
+        found = await self.api.get_if_there(Listed, f"{self.repo}/issues/{number}")
+        # One that was moved to another repo redirects to its number there.
+        return found.issue if found and found.number == number else None
 
     async def candidates(self, wanted: Wanted) -> AsyncIterator[Issue | None]:
         if wanted.search or wanted.milestone:  # the plain list takes no milestone's title

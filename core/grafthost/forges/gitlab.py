@@ -39,6 +39,22 @@ class _Issue(BaseModel):
     labels: list[str] = []
     milestone: _Milestone | None = None
     assignees: list[_User] = []
+    state: str = "opened"
+    confidential: bool = False  # a merge request would show its text to everyone
+
+    @property
+    def issue(self) -> Issue | None:
+        if self.confidential or self.state != "opened":
+            return None
+        return Issue(
+            self.iid,
+            self.web_url,
+            self.title,
+            self.description or "",
+            self.labels,
+            self.milestone.title if self.milestone else None,
+            [user.username for user in self.assignees],
+        )
 
 
 class GitLab(Forge):
@@ -91,23 +107,19 @@ class GitLab(Forge):
             description=status.description,
         )
 
+    async def issue(self, number: int) -> Issue | None:
+        found = await self.api.get_if_there(_Issue, f"{self.project}/issues/{number}")
+        return found.issue if found else None
+
     async def candidates(self, wanted: Wanted) -> AsyncIterator[Issue | None]:
         async for each in self.api.each(
             list[_Issue],
             f"{self.project}/issues",
             state="opened",
-            confidential="false",  # a merge request would show its text to everyone
+            confidential="false",
             labels=wanted.joined_labels,
             milestone=wanted.milestone,
             assignee_username=wanted.assignee,
             search=wanted.search,
         ):
-            yield Issue(
-                each.iid,
-                each.web_url,
-                each.title,
-                each.description or "",
-                each.labels,
-                each.milestone.title if each.milestone else None,
-                [user.username for user in each.assignees],
-            )
+            yield each.issue

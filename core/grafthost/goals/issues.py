@@ -13,15 +13,16 @@ from grafthost.folders import digest
 from grafthost.forges import Forges
 from grafthost.forges.issues import Issue, Wanted
 from grafthost.forges.text import one_line
+from grafthost.goals import progress
 from grafthost.goals.conductor import Conductor
-from grafthost.goals.shapes import Document, Goal, Line
+from grafthost.goals.shapes import SOURCE, Document, Goal, Line
 from grafthost.goals.triage import MODEL, Triage, triage
 from grafthost.graphs.steps import Shell
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.journal import Usage
 from grafthost.ledger.leases import lease
 from grafthost.ledger.runs import UNENDED
-from grafthost.ledger.tables import Run, TrackedIssue
+from grafthost.ledger.tables import Agent, Run, TrackedIssue
 from grafthost.prompts.consulting import Consultation
 from grafthost.repos.sources import Source
 from grafthost.settings import Settings
@@ -29,6 +30,7 @@ from grafthost.settings.budgets import Quantity
 from grafthost.signals.text import shortened
 
 AT_ONCE = 8
+TRIAGES_PER_GOAL = 5  # so that the limit bounds what a round costs, too
 TITLE_CHARACTERS, BODY_CHARACTERS = 300, 30_000
 
 
@@ -44,6 +46,10 @@ class Selection(Wanted):
     model: Line | None = None
     worker: Line | None = None
 
+    @property
+    def terms(self) -> dict[str, Any]:
+        return self.model_dump(include={"check", "dollars", "model", "worker"})
+
 
 class Item(BaseModel):
     number: int
@@ -52,9 +58,18 @@ class Item(BaseModel):
     triage: Triage | None = None
     error: str | None = None
     state: Literal[
-        "started", "would_start", "under_way", "ended", "over_limit", "passed_over", "failed"
-    ] = "passed_over"
+        "started",
+        "would_start",
+        "under_way",
+        "ended",
+        "over_limit",
+        "passed_over",
+        "untriaged",
+        "failed",
+    ] = "untriaged"
     run: str | None = None
+    outcome: str | None = None  # of a goal that has ended
+    other_terms: dict[str, Any] = {}  # of a goal under way, where they are not those asked for
 
 
 class Round(BaseModel):
@@ -80,16 +95,24 @@ class Issues:
         consultation = Consultation(self._ledger, self._models, self._settings, source.team)
         room = asyncio.Semaphore(AT_ONCE)
 
-        async def assess(issue: Issue) -> Item:
+        async def assess(item: Item) -> None:
             async with room:
-                return await self._assess(repo, issue, selection, consultation)
+                await self._triage(repo, issues[item.number], item, consultation)
 
         async with lease(self._ledger, f"issues {repo}"):
-            items = await asyncio.gather(*map(assess, issues.values()))
+            items = await self._ledger.read(_recall, source, repo, issues, selection)
+            unread = [item for item in items if item.state == "untriaged"]
+            most = len(selection.numbers) or selection.limit * TRIAGES_PER_GOAL
+            await asyncio.gather(*map(assess, unread[:most]))
             items.sort(key=lambda item: (not item.triage, item.triage and item.triage.rank))
-            due = [item for item in items if item.state == "would_start"]
-            for item in due[selection.limit :]:
-                item.state = "over_limit"
+            due = [
+                item
+                for item in items
+                if item.state == "passed_over"
+                and (selection.numbers or (item.triage and item.triage.verdict == "ready"))
+            ]
+            for place, item in enumerate(due):
+                item.state = "would_start" if place < selection.limit else "over_limit"
             for item in () if selection.dry_run else due[: selection.limit]:
                 await self._start(source, repo, issues[item.number], item, selection)
         return Round(items=items, usage=consultation.usage)
@@ -98,7 +121,12 @@ class Issues:
         if selection.again and not selection.numbers:
             raise GraftError("name the issues to start again: --issue NUMBER --again")
         forge = await self._forges.of(source)
-        found = {each.number: each for each in await forge.issues(selection)}
+        if selection.numbers and not selection.search:  # of which only a listing can judge
+            named = [await forge.issue(number) for number in selection.numbers]
+            listed = [each for each in named if each and selection.admits(each)]
+        else:
+            listed = await forge.issues(selection)
+        found = {each.number: each for each in listed}
         if missing := [number for number in selection.numbers if number not in found]:
             raise NotFound(f"#{missing[0]} is not among the open issues that were asked for")
         return {
@@ -113,27 +141,15 @@ class Issues:
             title=shortened(title, TITLE_CHARACTERS), body=shortened(body, BODY_CHARACTERS)
         )
 
-    async def _assess(
-        self, repo: str, issue: Issue, selection: Selection, consultation: Consultation
-    ) -> Item:
-        item = Item(number=issue.number, url=issue.url, title=issue.title)
-        tracked, status = await self._ledger.read(_tracked, repo, issue.number)
-        if tracked:
-            item.triage, item.run = Triage.model_validate(tracked.triage), tracked.run_id
-        if item.run and (status in UNENDED or not selection.again):
-            item.state = "under_way" if status in UNENDED else "ended"
-            return item
-        text = digest(issue.title, issue.body, sorted(issue.labels))
-        if not (item.triage and tracked and tracked.digest == text):
-            try:
-                item.triage = await triage(consultation, issue)
-            except GraftError as error:
-                item.state, item.triage, item.error = "failed", None, str(error)
-                return item
-            await self._note(repo, issue.number, digest=text, triage=item.triage.model_dump())
-        if item.triage.verdict == "ready" or selection.numbers:
-            item.state = "would_start"
-        return item
+    async def _triage(
+        self, repo: str, issue: Issue, item: Item, consultation: Consultation
+    ) -> None:
+        try:
+            item.state, item.triage = "passed_over", await triage(consultation, issue)
+        except GraftError as error:
+            item.state, item.error = "failed", str(error)
+            return
+        await self._note(repo, issue.number, digest=_text(issue), triage=item.triage.model_dump())
 
     async def _start(
         self, source: Source, repo: str, issue: Issue, item: Item, selection: Selection
@@ -143,13 +159,15 @@ class Issues:
             text=f"Resolve issue {issue.number}: {one_line(issue.title, TITLE_CHARACTERS)}",
             documents=[Document(name=f"issue-{issue.number}.md", text=issue.body)],
             closes=issue.number,
-            **selection.model_dump(include={"check", "dollars", "model", "worker"}),
+            **selection.terms,
         )
-        # So a host that dies before it notes the run is given the same one next time.
-        identity = f"issue {issue.number} after {item.run}"
-        run = await self._goals.start(source, goal, identity, suspicion=item.triage.suspicion)
+        try:
+            run = await self._goals.start(source, goal, suspicion=item.triage.suspicion)
+        except GraftError as error:
+            item.state, item.error = "failed", str(error)
+            return
         await self._note(repo, issue.number, run_id=run.id)
-        item.state, item.run = "started", run.id
+        item.state, item.run, item.outcome = "started", run.id, None
 
     async def _note(self, repo: str, number: int, **news: Any) -> None:
         def note(session: Session) -> None:
@@ -160,8 +178,45 @@ class Issues:
         await self._ledger.write(note)
 
 
-def _tracked(session: Session, repo: str, number: int) -> tuple[TrackedIssue | None, str | None]:
-    """With the status of its goal."""
-    query = select(TrackedIssue, Run.status).filter_by(repo=repo, number=number)
-    found = session.exec(query.outerjoin(Run, col(Run.id) == TrackedIssue.run_id)).first()
-    return found or (None, None)
+def _text(issue: Issue) -> str:
+    return digest(issue.title, issue.body, sorted(issue.labels))
+
+
+def _recall(
+    session: Session, source: Source, repo: str, issues: dict[int, Issue], selection: Selection
+) -> list[Item]:
+    """Each issue as earlier rounds left it. One that is free to start is as yet passed over."""
+    rows = session.exec(select(TrackedIssue).filter_by(repo=repo))
+    known, goals = {each.number: each for each in rows}, _goals_by_issue(session, source)
+    asked = selection.terms | {"ref": source.ref, "path": source.path}
+    items = []
+    for number, issue in issues.items():
+        items.append(item := Item(number=number, url=issue.url, title=issue.title))
+        if tracked := known.get(number):
+            item.triage, item.run = Triage.model_validate(tracked.triage), tracked.run_id
+        if run := goals.get(number):
+            item.run = run.id
+            item.outcome = None if run.status in UNENDED else progress.outcome(run)
+        if run and run.status in UNENDED:
+            had = run.event["payload"] | {"path": session.get_one(Agent, run.agent_id).path}
+            item.state = "under_way"
+            item.other_terms = {
+                key: had[key] for key in asked if asked[key] not in (None, "", had[key])
+            }
+        elif item.run and not selection.again:
+            item.state = "ended"
+        elif tracked and tracked.digest == _text(issue):
+            item.state = "passed_over"
+        else:
+            item.triage = None
+    return items
+
+
+def _goals_by_issue(session: Session, source: Source) -> dict[int, Run]:
+    """One that is under way, or else the latest. A revision, retry or fork is a run of its own."""
+    guests = session.exec(select(Agent).filter_by(team=source.team, registered=False))
+    ids = [each.id for each in guests if Address.of(each.url).repo == Address.of(source.url).repo]
+    roots = select(Run).where(col(Run.agent_id).in_(ids), col(Run.parent_id).is_(None))
+    ordered = session.exec(roots.order_by(col(Run.status).in_(UNENDED), Run.id))
+    goals = (each for each in ordered if each.event["source"] == SOURCE)
+    return {each.event["payload"]["closes"]: each for each in goals}

@@ -1,6 +1,7 @@
 """How far a goal or a workflow has got, as the ledger has it."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import BaseModel
@@ -99,7 +100,7 @@ def of(session: Session, run: Run) -> Progress:
     return Progress(
         id=run.id,
         status=RunStatus(run.status),
-        outcome=_outcome(run, awaited) if is_settled else None,
+        outcome=outcome(run, awaited) if is_settled else None,
         is_settled=is_settled,
         awaits=[each.id for each in awaited],
         steps=steps_of(rows[run.id]),
@@ -115,7 +116,7 @@ def _awaited(session: Session, held: list[str]) -> list[Approval]:
     return list(session.exec(pending.order_by(Approval.id))) if held else []
 
 
-def _outcome(run: Run, awaited: list[Approval]) -> str:
+def outcome(run: Run, awaited: Sequence[Approval] = ()) -> str:
     if run.status == RunStatus.SUCCEEDED:
         is_goal = run.event["source"] == shapes.SOURCE
         return str(run.output["outcome"]) if is_goal else "done"
