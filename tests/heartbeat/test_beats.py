@@ -151,12 +151,25 @@ def test_a_watchlist_tells_of_each_commit_and_issue_once(hosts, provider, github
     call(hosts[0], "GET", "heartbeat", "watchful")  # which must not use the news up
     assert news() == [
         f"Our shop: {shop.url} moved from {before[:10]} to {after[:10]}",
-        f"{shop.url} has 1 open issue labelled bug, newest: #1 It crashes",
+        f"{shop.url} has 1 open issue labelled bug, among them #1 It crashes",
     ]
     assert news() == []
-    github.file(shop, "It hangs", labels=["bug"])
+    for title in ("It hangs", "It leaks", "It lies"):
+        github.file(shop, title, labels=["bug"])
     assert len(news()) == 1
     assert len(provider.requests) == 3
+
+    headers, other_spelling = {"graft-team": "watchful"}, shop.url.removesuffix(".git")
+    agent = {"url": other_spelling, "name": "shop"}
+    hosts[0].api.post("/api/agents", json=agent, headers=headers).raise_for_status()
+    provider.play(reflection(("shop", "Mend it"), (shop.url, "Mend it too")))
+    for place, suggested in ((1, ["Mend it"]), (5, [])):
+        github.file(shop, "It is slow")
+        github.issues[shop.name][place]["labels"] = [{"name": "bug"}]
+        (new,) = news()
+        assert new.endswith(f"among them #{place + 1} {github.issues[shop.name][place]['title']}")
+        goals = call(hosts[0], "GET", "heartbeat", "watchful")["brief"]["goals"]
+        assert [each["text"] for each in goals] == suggested
 
 
 def test_a_command_with_no_host_and_no_model_gives_the_facts(tmp_path):

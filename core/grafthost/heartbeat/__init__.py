@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 from sqlmodel import Session, col, select
 
+from grafthost.addresses import Address
 from grafthost.door.models import Models
 from grafthost.errors import GraftError
 from grafthost.forges import Forges
@@ -106,7 +107,7 @@ class Heartbeat:
     async def _check(self, pulse: Pulse) -> tuple[Reading, dict[str, str]]:
         team, treasury = pulse.team, self._models.treasury
         flags = await self._ledger.read(checks.check, self._settings, treasury, team, pulse.goals)
-        lookout = Lookout(self._ledger, self._git, self._forges, team, pulse.heads)
+        lookout = Lookout(self._ledger, self._git, self._forges, team, pulse.heads, pulse.told)
         watches, today = self._settings.heartbeat_of(team).watch, now().date()
         looks = (lookout.look_at(each) for each in watches if (each.due or today) <= today)
         flags += filter(None, await asyncio.gather(*looks))
@@ -130,8 +131,11 @@ class Heartbeat:
             brief.reflection = reflection.brief
             for each in reflection.goals[: own.suggestions]:
                 goal = Goal(text=each.text, suggested_by=NAME)
-                run = await self._goals.start(repos[each.repo], goal)
-                brief.goals.append(Suggested(**dict(each), run=run.id))
+                try:
+                    run = await self._goals.start(repos[each.repo], goal)
+                    brief.goals.append(Suggested(**dict(each), run=run.id))
+                except GraftError as error:
+                    brief.notes.append(f"No goal could be suggested for {each.repo}: {error}")
         except GraftError as error:
             brief.notes.append(f"This brief is not whole: {error}")
         brief.usage = consultation.usage
@@ -145,7 +149,9 @@ class Heartbeat:
             if watch.repo:
                 repos[watch.repo] = watchlist.source_of(watch, pulse.team)
         taken = (await self._ledger.read(_unended, pulse.goals)).values()
-        return {name: each for name, each in repos.items() if (each.url, each.path) not in taken}
+        return {
+            name: each for name, each in repos.items() if Address.of(each.url).repo not in taken
+        }
 
     def _next(self, team: str, after: datetime) -> datetime | None:
         schedule = self._schedules.get(team)
@@ -169,11 +175,11 @@ def _locked(session: Session, team: str) -> Pulse:
     )
 
 
-def _unended(session: Session, ids: list[str]) -> dict[str, tuple[str, str]]:
-    """Each of these goals that has not ended, with its repo's URL and folder."""
-    query = select(Run.id, Agent.url, Agent.path).join(Agent, col(Agent.id) == Run.agent_id)
+def _unended(session: Session, ids: list[str]) -> dict[str, tuple[str, ...]]:
+    """Each of these goals that has not ended, with its repo."""
+    query = select(Run.id, Agent.url).join(Agent, col(Agent.id) == Run.agent_id)
     found = session.exec(query.where(col(Run.id).in_(ids), col(Run.status).in_(UNENDED)))
-    return {id: (url, path) for id, url, path in found}
+    return {id: Address.of(url).repo for id, url in found}
 
 
 def _record(session: Session, reading: Reading, news: dict[str, Any]) -> None:

@@ -21,7 +21,12 @@ class Flag(BaseModel):
 
     @classmethod
     def of(cls, kind: Kind, text: str, *causes: object) -> Self:
-        return cls(kind=kind, text=text, causes=[digest(kind, each)[:16] for each in causes])
+        return cls(kind=kind, text=text, causes=[mark(kind, each) for each in causes])
+
+
+def mark(kind: Kind, cause: object) -> str:
+    """A cause, as a pulse remembers it."""
+    return digest(kind, cause)[:16]
 
 
 class Suggested(BaseModel):

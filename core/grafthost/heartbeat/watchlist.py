@@ -1,5 +1,6 @@
 """What a team has asked its heartbeat to look at."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 
 from sqlmodel import Session, col, select
@@ -10,7 +11,7 @@ from grafthost.forges import Forges
 from grafthost.forges.issues import Wanted
 from grafthost.forges.text import one_line
 from grafthost.heartbeat.checks import ago
-from grafthost.heartbeat.flags import Flag
+from grafthost.heartbeat.flags import Flag, mark
 from grafthost.ledger import agents
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.tables import Run, RunStatus
@@ -35,6 +36,7 @@ class Lookout:
     forges: Forges
     team: str
     heads: dict[str, str]  # as the last beat saw them
+    told: Container[str]  # the causes that are not new
     seen: dict[str, str] = field(default_factory=dict)
 
     async def look_at(self, watch: Watch) -> Flag | None:
@@ -46,9 +48,8 @@ class Lookout:
         if found is None:
             return None
         text, causes = found
-        what = watch.model_dump_json(exclude_defaults=True)
         said = ": ".join(filter(None, [watch.note, text]))
-        return Flag.of("watch", said, *((what, each) for each in causes))
+        return Flag.of("watch", said, *(_cause(watch, each) for each in causes))
 
     async def _find(self, watch: Watch) -> Found:
         if watch.agent:
@@ -58,7 +59,7 @@ class Lookout:
         source = source_of(watch, self.team)
         if watch.labels is None:
             return await self._commits(source)
-        return await self._issues(source, watch.labels)
+        return await self._issues(watch, source, watch.labels)
 
     async def _commits(self, source: Source) -> Found:
         name = " ".join(filter(None, [source.url, source.ref]))
@@ -69,14 +70,22 @@ class Lookout:
             return None
         return f"{name} moved from {before:.10} to {commit:.10}", [commit]
 
-    async def _issues(self, source: Source, labels: list[str]) -> Found:
+    async def _issues(self, watch: Watch, source: Source, labels: list[str]) -> Found:
         if not (issues := await (await self.forges.of(source)).issues(Wanted(labels=labels))):
             return None
-        newest = (f"#{each.number} {one_line(each.title, 80)}" for each in issues[-TITLES_SHOWN:])
+        new = [
+            each for each in issues if mark("watch", _cause(watch, each.number)) not in self.told
+        ]
+        shown = (new or issues)[-TITLES_SHOWN:]
+        titles = "; ".join(f"#{each.number} {one_line(each.title, 80)}" for each in shown)
         labelled = f" labelled {' and '.join(labels)}" * bool(labels)
         count = figure("open issues", len(issues))
-        text = f"{source.url} has {count}{labelled}, newest: {'; '.join(newest)}"
+        text = f"{source.url} has {count}{labelled}, among them {titles}"
         return text, [each.number for each in issues]
+
+
+def _cause(watch: Watch, found: object) -> object:
+    return watch.model_dump_json(exclude_defaults=True), found
 
 
 def _silence(session: Session, team: str, name: str, hours: float) -> Found:
