@@ -39,6 +39,11 @@ def test_task_files_are_read_as_people_save_them(here):
     }
 
 
+def test_front_matter_may_have_no_break_spaces(here):
+    repos.write(here / "pasted", {"a.md": TASK.replace(" ", "\N{NO-BREAK SPACE}", 2)})
+    assert goal_files.read("pasted")["tasks"][0]["check"] == "pytest test_sum.py"
+
+
 def test_one_file_without_a_check_makes_them_all_documents(here, capsys):
     repos.write(here / "tasks", {"a.md": TASK, "b.md": "Think."})
     goal = goal_files.read("tasks")
@@ -58,6 +63,7 @@ def test_one_file_without_a_check_makes_them_all_documents(here, capsys):
         (TASK.replace("check:", "needs: [a\ncheck:"), "not valid YAML"),
         (TASK.replace("check:", "check: true\ncheck:"), "`check` twice"),
         (TASK.replace("\n---", ""), "must end with a line of ---"),
+        ("\ufeff \r\n", "is empty"),
         (TASK.replace("Add a sum.", ""), "must say what to do"),
         (TASK.replace("pytest test_sum.py", ""), "`check` is empty"),
         (TASK.replace("pytest", "x" * 70_000), "over 64,000 characters"),

@@ -24,9 +24,12 @@ class Stream:
     def console(self) -> "Console":
         from rich.console import Console  # which `graft --help` does without
 
-        return Console(
+        console = Console(
             highlight=False, markup=False, emoji=False, soft_wrap=True, stderr=self._stderr
         )
+        if not console.is_terminal:
+            console.width = 10_000  # so that a table's row is one line for grep
+        return console
 
 
 out, err = Stream(stderr=False), Stream(stderr=True)
@@ -49,7 +52,7 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]], when_empty: 
     for row in rows:
         grid.add_row(*(Text(harmless("" if cell is None else cell)) for cell in row))
     if grid.rows:
-        out.console.print(grid, soft_wrap=False, width=None if out.console.is_terminal else 10_000)
+        out.console.print(grid, soft_wrap=False)
     else:
         say(when_empty)
 
