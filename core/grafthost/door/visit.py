@@ -22,7 +22,7 @@ from grafthost.errors import Busy, GraftError, Refused
 from grafthost.folders import digest
 from grafthost.guards.texts import STRANGERS
 from grafthost.ledger import journal
-from grafthost.ledger.database import Ledger
+from grafthost.ledger.database import Ledger, new_row
 from grafthost.ledger.outages import OUTAGES, insist
 from grafthost.ledger.tables import Agent, Call, Effect
 from grafthost.secrets.values import Redactor
@@ -100,7 +100,9 @@ class Visit:
         mark = digest(kind, request if identity is None else identity)
         self.asked.append(mark)
         request = self.redact(request)
-        call = Call(owner=self.owner, epoch=self.epoch, kind=kind, request=request, digest=mark)
+        call = new_row(
+            Call, owner=self.owner, epoch=self.epoch, kind=kind, request=request, digest=mark
+        )
         earlier = self.replay.take(mark) or (
             self.replay.take(journal.any_of(kind)) if writes else None
         )
