@@ -4,7 +4,10 @@ import asyncio
 import sqlite3
 from contextlib import closing
 
-from grafthost.ledger.feeder import FLOOD_EVENTS, GIVE_WAY_SECONDS, Feeder
+import pytest
+
+from grafthost.concurrency import Slots
+from grafthost.ledger.feeder import Feeder
 from grafthost.ledger.work import Work
 from tests.support import repos
 from tests.support.host import eventually
@@ -34,22 +37,24 @@ def test_the_workflow_of_a_run_that_lasts_joins_it_and_starts_nothing(graft):
     assert (graft.get(f"runs/{id}")["status"], starts.read_text()) == ("succeeded", ".")
 
 
-def test_starts_are_spaced_only_in_a_flood():
-    async def started_at_once(count):
-        started = []
+@pytest.mark.parametrize(
+    ("count", "taken", "at_once"), [(5, 0, 5), (5, 1, 5), (100, 0, 1), (100, 1, 0)]
+)
+def test_only_a_flood_makes_starts_wait_and_only_while_it_lasts(count, taken, at_once):
+    started, slots = [], Slots(1, 1)
 
-        async def start(work):
-            started.append(work)
+    async def start(work):
+        started.append(int(work.id))
 
-        feeder = Feeder(start)
+    async def feed():
+        feeder = Feeder(start, slots)
         for number in range(count):
             feeder.add(Work("run", str(number), 1, "agent"))
         await asyncio.sleep(0)
-        at_once = len(started)
+        assert len(started) == at_once
         while feeder:
-            await asyncio.sleep(GIVE_WAY_SECONDS)
-        assert len(started) == count
-        return at_once
+            await asyncio.sleep(0.01)
 
-    assert asyncio.run(started_at_once(FLOOD_EVENTS - 2)) == FLOOD_EVENTS - 2
-    assert asyncio.run(started_at_once(100)) == 1
+    with slots.claim("agent" if taken else None):
+        asyncio.run(feed())
+    assert started == list(range(count))

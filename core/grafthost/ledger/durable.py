@@ -60,7 +60,7 @@ class Durable:
         self._ahead: dict[Work, asyncio.Task[None]] = {}
         self._background = Background()
         self._starting = 0
-        self.feeder = Feeder(self.start)
+        self.feeder = Feeder(self.start, slots)
 
     @property
     def is_launched(self) -> bool:

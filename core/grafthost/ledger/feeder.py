@@ -10,17 +10,18 @@ from collections import OrderedDict, deque
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from grafthost.concurrency import Background
+from grafthost.concurrency import Background, Slots
 from grafthost.ledger.outages import insist
 from grafthost.ledger.work import Work
 
 FLOOD_EVENTS, FLOOD_SECONDS = 8, 0.1
-GIVE_WAY_SECONDS = 0.04
+GIVE_WAY_SECONDS = 0.05
 
 
 class Feeder:
-    def __init__(self, start: Callable[[Work], Awaitable[None]]) -> None:
+    def __init__(self, start: Callable[[Work], Awaitable[None]], slots: Slots) -> None:
         self._start = start
+        self._slots = slots
         self._lanes: dict[str | None, OrderedDict[Work, None]] = {}
         self._added_at = deque([-math.inf], maxlen=FLOOD_EVENTS)
         self._turn = asyncio.Lock()
@@ -44,8 +45,12 @@ class Feeder:
     async def give_way(self) -> None:
         """A start costs several acknowledgements' worth of CPU, so in a flood starts are spaced."""
         async with self._turn:
-            if time.monotonic() - self._added_at[0] < FLOOD_SECONDS:
+            if self._is_flooded:
                 await asyncio.sleep(GIVE_WAY_SECONDS)
+
+    @property
+    def _is_flooded(self) -> bool:
+        return time.monotonic() - self._added_at[0] < FLOOD_SECONDS
 
     async def close(self) -> None:
         await self._background.finish()
@@ -55,6 +60,10 @@ class Feeder:
         waiting = self._lanes[lane]
         try:
             while waiting:
+                while self._is_flooded and not self._slots.has_room(lane):
+                    await asyncio.sleep(
+                        FLOOD_SECONDS
+                    )  # to queue it would cost as much, for nothing
                 work = next(iter(waiting))
                 await insist(partial(self._start, work))
                 del waiting[work]
