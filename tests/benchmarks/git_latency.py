@@ -21,7 +21,7 @@ from grafthost.settings.git import GitSettings
 from tests.support import forges
 from tests.support.git_http import GitHttp
 
-FILES, COMMITS, ROUNDS = 10_000, 5_000, 3
+FILES, COMMITS, ROUNDS = 10_000, 5_000, 2
 LINES = inspect.getsource(inspect).splitlines(keepends=True)
 
 

@@ -10,6 +10,7 @@ import re
 import statistics
 import tempfile
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -35,20 +36,30 @@ def serving(**settings):
 
 
 def of_each(pid, file):
-    """The file in /proc of the process, and those of its descendants."""
+    """The file in /proc of the process and of each descendant, by pid."""
+    texts = {}
     for process in processes.tree(pid):
         with suppress(OSError):
-            yield Path(f"/proc/{process.pid}/{file}").read_text()
+            texts[process.pid] = Path(f"/proc/{process.pid}/{file}").read_text()
+    return texts
 
 
-def cpu_seconds(graft):
-    spent = (text.rpartition(")")[2].split()[11:15] for text in of_each(graft.process.pid, "stat"))
-    return sum(int(ticks) for each in spent for ticks in each) / os.sysconf("SC_CLK_TCK")
+def cpu_clock(graft):
+    """A function that gives the CPU seconds spent since, by the host and its sandboxes."""
+
+    def ticks():
+        stats = of_each(graft.process.pid, "stat").items()
+        return Counter(
+            {pid: sum(map(int, text.rpartition(")")[2].split()[11:15])) for pid, text in stats}
+        )
+
+    before = ticks()
+    return lambda: (ticks() - before).total() / os.sysconf("SC_CLK_TCK")
 
 
 def megabytes(pid):
-    shares = re.findall(r"^Pss: +(\d+)", "".join(of_each(pid, "smaps_rollup")), re.MULTILINE)
-    return sum(map(int, shares)) / 1024
+    summaries = "".join(of_each(pid, "smaps_rollup").values())
+    return sum(map(int, re.findall(r"^Pss: +(\d+)", summaries, re.MULTILINE))) / 1024
 
 
 def sandboxes(graft):
@@ -59,10 +70,11 @@ def sandboxes(graft):
 
 def settle(graft):
     """Wait until modules are compiled and standbys are ready."""
-    before = -1
-    while (now := cpu_seconds(graft)) - before > 0.05:
-        before = now
+    while True:
+        spent = cpu_clock(graft)
         time.sleep(0.4)
+        if spent() < 0.05:
+            return
 
 
 def timed(graft, prepare, rounds):
@@ -71,9 +83,9 @@ def timed(graft, prepare, rounds):
     for _ in range(rounds):
         work = prepare()
         settle(graft)
-        began, spent = time.perf_counter(), cpu_seconds(graft)
+        spent, began = cpu_clock(graft), time.perf_counter()
         work()
-        samples.append((time.perf_counter() - began, cpu_seconds(graft) - spent))
+        samples.append((time.perf_counter() - began, spent()))
     return [f"{statistics.median(each) * 1000:,.0f} ms" for each in zip(*samples, strict=True)]
 
 
