@@ -70,10 +70,11 @@ def sandboxes(graft):
 
 def settle(graft):
     """Wait until modules are compiled and standbys are ready."""
+    time.sleep(0.3)  # for one to be started
     while True:
         spent = cpu_clock(graft)
-        time.sleep(0.4)
-        if spent() < 0.05:
+        time.sleep(0.3)
+        if spent() < 0.03:
             return
 
 

@@ -1,10 +1,12 @@
 """A push finds its libraries imported, unless it could tell the difference."""
 
 import json
+import time
 from contextlib import suppress
 
 import pytest
 
+from grafthost.runtime import pool
 from tests.support import repos
 from tests.support.host import Graft, eventually
 from tests.support.services import need
@@ -32,9 +34,11 @@ def standby_of(agent):
     return eventually(find)
 
 
-def serving(folder, sandbox):
+def serving(folder, sandbox, **settings):
     need(sandbox)
-    return Graft(folder, sandbox=sandbox, limits={"standbys": True}, logs={"level": "debug"})
+    return Graft(
+        folder, sandbox=sandbox, limits={"standbys": True}, logs={"level": "debug"}, **settings
+    )
 
 
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "sandlock", "docker"])
@@ -60,6 +64,15 @@ def test_a_code_only_push_imports_no_library_again_and_is_kept_apart(tmp_path, s
         run = agent.run()
         assert run["output"] == [True, [False] * 3, "new", True], run["error"]
         assert run["release"]["pins"][0]["commit"] == pushed
+
+
+def test_an_idle_agent_fits_in_25_mb_and_its_standby_is_the_first_to_go(tmp_path):
+    with serving(tmp_path, "bubblewrap", packages={"idle_memory_mb": 25}) as graft:
+        agent = graft.add(code(f"{USUAL}load = os.urandom(8).hex()", "return load"))
+        load, standby = agent.output(), standby_of(agent)
+        time.sleep(pool.HANDOVER_SECONDS + pool.WEIGH_SECONDS + 2)  # which could end both
+        eventually(lambda: not standby.exists())
+        assert agent.output() == load
 
 
 @pytest.fixture(scope="module")
