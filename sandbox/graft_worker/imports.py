@@ -30,6 +30,10 @@ class Imports:
         self._ahead: list[str] = []  # made, and not yet asked for
         self._implied: set[str] = set()  # those of them that a later one asked for
         self._sought: dict[str, object] = {}  # the top-level names that they needed, as found
+        self._variables: dict[
+            str, dict[str, str]
+        ] = {}  # that each set, kept back until it is asked
+        self._path: set[str] = set()  # every folder that was on the path at some import
         self._first = set(sys.modules)
         self._surroundings = Surroundings()
         self._on_step: Callable[[str], None] | None = None
@@ -66,10 +70,15 @@ class Imports:
     def make_ahead(self, steps: Sequence[str]) -> None:
         self._on_step = self._imply
         sys.meta_path.insert(0, spy := _Spy())
+        untouched = dict(os.environ)
         for step in dict.fromkeys(steps):
             if _is_library(_top(step)):  # the list comes from a process that ran repo code
+                before = set(os.environ.items())
                 _make(step)
                 self._ahead.append(step)
+                self._variables[step] = dict(os.environ.items() - before)
+        os.environ.clear()
+        os.environ.update(untouched)
         sys.meta_path.remove(spy)
         names = {*spy.names, *sys.modules} - self._first
         self._sought = {name: sys.modules.get(name) for name in names if "." not in name}
@@ -84,7 +93,8 @@ class Imports:
         """Why the load might have gone otherwise, had nothing been imported ahead."""
         if self._due:
             return f"it does not come to import {self._due} as the last commit did"
-        own = [each for each in sys.path if each not in _PYTHONS_OWN and not _is_installed(each)]
+        seen = self._path.union(sys.path).difference(_PYTHONS_OWN)
+        own = [each for each in seen if not _is_installed(each)]
         for name, found in self._sought.items():
             spec = PathFinder.find_spec(name, own)  # one without a loader is a mere folder
             is_replaced = sys.modules.get(name) is not found and (found or not _is_foreign(name))
@@ -109,9 +119,10 @@ class Imports:
             self._implied.add(step)
 
     def _follow(self, step: str) -> None:
+        self._path.update(sys.path)
         if not _is_foreign(_top(step)):
             return
-        if step == self._due or not _is_made(step):
+        if step in self._ahead or not _is_made(step):
             self._on_step = None
             if self._surroundings.have_changed():
                 return
@@ -126,12 +137,20 @@ class Imports:
     def _take(self, step: str) -> None:
         count = len(sys.modules)
         _make(step)
+        if step in self._implied:
+            self._set_variables_of([step])
         if step == self._due:
             claimed = self._ahead.index(step) + 1
+            self._set_variables_of(self._ahead[:claimed])
             self._steps += self._ahead[:claimed]
             del self._ahead[:claimed]
         elif len(sys.modules) > count and _is_library(_top(step)):
             self._steps.append(step)
+
+    def _set_variables_of(self, steps: Sequence[str]) -> None:
+        for step in steps:
+            os.environ.update(self._variables.pop(step, {}))
+        self._surroundings.accept_settings()
 
 
 class Surroundings:
@@ -148,8 +167,11 @@ class Surroundings:
             self._tables[name] = table, dict(table)
             name = name.rpartition(".")[0]
 
-    def accept(self) -> None:
+    def accept_settings(self) -> None:
         self._settings = _settings(has_dotenv=False)
+
+    def accept(self) -> None:
+        self.accept_settings()
         self._tables = {name: (table, dict(table)) for name, (table, _) in self._tables.items()}
 
     def have_changed(self) -> bool:

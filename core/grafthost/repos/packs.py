@@ -1,5 +1,6 @@
 """Packs that are quick to write, rather than small."""
 
+import os
 from collections.abc import Collection
 from pathlib import Path
 from typing import BinaryIO
@@ -43,6 +44,10 @@ def merge_small(objects: DiskObjectStore) -> None:
     if len(small) > MAX_SMALL:
         shas = {sha for pack in small for sha in pack}
         copy(objects, shas, objects)
+        folder = Path(objects.pack_dir)
+        for path in (*folder.iterdir(), folder):  # or a power cut could leave neither old nor new
+            os.fsync(descriptor := os.open(path, os.O_RDONLY))
+            os.close(descriptor)
         for pack in small:
             if len(pack) < len(shas):  # or it is the merged one
                 (file := Path(pack.data.path)).with_suffix(".idx").unlink()

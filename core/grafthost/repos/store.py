@@ -72,7 +72,6 @@ class GitStore:
         source = pin.source
         # By team, or to name another team's commit would be to read it.
         if (plain := self._trees / f"{pin.commit}-{source.team}").exists():
-            self._latest[source] = pin.commit, plain
             return plain
         # Which attachments a commit gets depends on who asks, and for which folder.
         own = self._trees / digest(pin.commit, source.team, source.url, source.path)[:40]
@@ -89,6 +88,7 @@ class GitStore:
             fill = partial(mirror.lay_out, pin.commit, like=self._latest.get(source))
             return await asyncio.to_thread(build_once, own if has_any else plain, fill)
 
+        # Only one laid out since the start lends its files: a power cut may have emptied another's.
         if (tree := await self._layouts.join(own, lay_out)) == plain:
             self._latest[source] = pin.commit, plain
         return tree
