@@ -3,29 +3,13 @@
 from dataclasses import dataclass, field
 
 from grafthost import prompts
+from grafthost.door.caller_visit import CallerVisit
 from grafthost.door.models import Models
-from grafthost.door.visit import Act, Visit
 from grafthost.formats import Model
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.journal import GATEWAY, Usage
 from grafthost.ledger.tables import Call
 from grafthost.settings import Settings
-
-
-@dataclass(eq=False, kw_only=True)
-class _Question(Visit):
-    role: str
-    paid: list[Usage]
-
-    async def _perform(self, call: Call, act: Act) -> Call:
-        async def counted(call: Call) -> None:
-            try:
-                await act(call)
-            finally:
-                call.route = (call.route or {}) | {"caller": f"graft {self.role}"}
-                self.paid += [Usage.model_validate(call.usage)] if call.usage else []
-
-        return await super()._perform(call, counted)
 
 
 @dataclass
@@ -44,7 +28,7 @@ class Consultation:
 
     async def ask(self, role: str, task: str, shape: type[Model], model: str) -> Model:
         """No question shares anything with another. The model has no tools to be steered to."""
-        visit = _Question(
+        visit = CallerVisit(
             ledger=self.ledger,
             models=self.models,
             owner=GATEWAY + self.team,
@@ -52,10 +36,14 @@ class Consultation:
             team=self.team,
             agent=None,
             policy=self.settings.policy_for(self.team, {"guards": {"injection": "off"}}),
-            role=role,
-            paid=self._paid,
+            caller=f"graft {role}",
+            on_call=self._count,
         )
         try:
             return await prompts.ask(visit, role, task, shape, model)
         finally:
             await visit.end()
+
+    def _count(self, call: Call) -> None:
+        if call.usage:
+            self._paid.append(Usage.model_validate(call.usage))

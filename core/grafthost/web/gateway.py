@@ -1,9 +1,7 @@
 """The door's model APIs on the host's own port, for programs that Graft does not run."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
 from functools import partial
 
 from fastapi import FastAPI, Request, Response
@@ -13,8 +11,9 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from grafthost.door import model_routes
+from grafthost.door.caller_visit import CallerVisit
 from grafthost.door.requests import body_of, refusal
-from grafthost.door.visit import Act, Visit
+from grafthost.door.visit import Visit
 from grafthost.errors import Busy, GraftError
 from grafthost.ledger.database import page
 from grafthost.ledger.journal import GATEWAY
@@ -24,33 +23,6 @@ from grafthost.web.access import authorise, caller_of, host_of
 from grafthost.web.api.common import Limit, overseers, team_of
 from grafthost.web.protocols import agent_models, calling
 from grafthost.web.shapes import Page
-
-# For the answer, which would otherwise take turns at the interpreter with its journal's write.
-HEAD_START_SECONDS = 0.005
-
-
-@dataclass(eq=False, kw_only=True)
-class CallerVisit(Visit):
-    """One request. It has no run, so its calls say themselves whose they are."""
-
-    caller: str
-    on_call: Callable[[Call], None]
-
-    async def _perform(self, call: Call, act: Act) -> Call:
-        async def signed(call: Call) -> None:
-            try:
-                await act(call)
-            finally:
-                call.route = (call.route or {}) | {"caller": self.caller}
-
-        try:
-            return await super()._perform(call, signed)
-        finally:
-            self.on_call(call)
-
-    async def _journal(self, call: Call) -> None:
-        await asyncio.sleep(HEAD_START_SECONDS)
-        await super()._journal(call)
 
 
 def attach(app: FastAPI) -> None:
