@@ -1,7 +1,13 @@
-"""From an event to a result.
+"""From an event to a result, and from a broken push to a mended one.
 
-An event is stored, and then served by the newest commit that loads: `health` chooses it, and starts
-a repair of one that does not. A run that needs a person stops, and `decisions` starts it again.
+1. `submit` stores the event. From then on it survives any crash, and `attempt` is called for it.
+2. `_run` has `health` choose the commits: the newest if they load, or else the last good ones. With
+   neither, the run is parked. Either way `health` has by then started a repair.
+3. `execution` runs the agent in a fork, whose only way out is the door.
+4. `endings` records the result. A run that needs a person ends here too, until `decisions` queues
+   it again and its journal answers all that it had already asked.
+5. Meanwhile `repair` stages a patch with its evidence. On approval `deliveries` pushes it, and calls
+   `recheck`, which sets the parked runs going.
 """
 
 import asyncio

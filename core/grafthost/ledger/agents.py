@@ -108,7 +108,7 @@ def promote(
 ) -> None:
     """Last good is the newest release that completed a run; until one has, the newest to load."""
     agent = session.get(Agent, id, with_for_update=True)
-    if agent is None or (agent.proven, agent.last_good_seen_at) > (proven, seen_at):
+    if agent is None or agent.pinned or (agent.proven, agent.last_good_seen_at) > (proven, seen_at):
         return
     agent.last_good, agent.proven, agent.last_good_seen_at = release, proven, seen_at
     keep_snapshots(session, id, packs)
