@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
 
-from grafthost import applied_models, retention
+from grafthost import applied_models, folders, paths, retention
 from grafthost.budgets.treasury import Treasury
 from grafthost.chat.built_in import channels
 from grafthost.chat.slack_reviews import Reviews
@@ -72,7 +72,10 @@ class Host:
         ledger.redact = self.secrets.redact
         self.signals = signals = Signals(ledger, self.secrets, settings, serving=serving)
         self.slots = Slots(limits.concurrent_runs, limits.runs_per_agent)
-        self.durable = durable = Durable(ledger, workspace.executor, self.slots, serving=serving)
+        is_served = partial(folders.is_locked, paths.workspace(home, paths.SERVER))
+        self.durable = durable = Durable(
+            ledger, workspace.executor, self.slots, is_served, serving=serving
+        )
         self.membership = Membership(ledger, durable, workspace)
         self.housekeeping = Housekeeping()
 
@@ -187,6 +190,7 @@ async def begin_serving(host: Host) -> None:
     """The rest of a server's start, for which events need not wait."""
     sandbox = await host.launcher.for_agents()
     log.info("agents run in the sandbox: %s", sandbox.name)
+    host.durable.is_open.set()
     await host.models.start()
     await host.membership.join()
     host.housekeeping.take_on(_servers_chores(host))

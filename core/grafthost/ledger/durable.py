@@ -46,13 +46,27 @@ class Timer(NamedTuple):
 
 
 class Durable:
-    def __init__(self, ledger: Ledger, executor: str, slots: Slots, *, serving: bool) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        executor: str,
+        slots: Slots,
+        is_served: Callable[[], bool],
+        *,
+        serving: bool,
+    ) -> None:
+        """`is_served` says whether a server holds this home."""
         self.executor = executor
         self.is_serving = serving
         self.handlers: dict[str, Callable[[Work], Awaitable[object]]] = {}
         self.on_timer: Callable[[str, datetime], Coroutine[Any, Any, None]] | None = None
         self._ledger = ledger
         self._slots = slots
+        self._is_served = is_served
+        self.is_open = asyncio.Event()  # a server starts nothing until it knows that it can
+        if not serving:
+            self.is_open.set()
+        self._taken_on: list[str] = []  # a passing command's workflows
         self._launching: Shared[None] = Shared()
         self._dbos: type[DBOS] | None = None
         self._in_progress: set[asyncio.Task[Any]] = set()
@@ -69,6 +83,7 @@ class Durable:
     async def launch(self) -> "type[DBOS]":
         """Late, so that a command which only reads the ledger never pays for it."""
         if self._dbos is None:
+            await self.is_open.wait()
             await self._launching.join(None, self._launch)
         assert self._dbos
         return self._dbos
@@ -77,7 +92,9 @@ class Durable:
         """Start at once where a slot is free, as the queue's round trip would double latency."""
         if work.is_in_line or work in self._ahead:
             return
-        if self._is_alone and work.kind == "run" and not self._must_queue(work.lane):
+        if not self.is_open.is_set():
+            self._background.start(self._start_once_open(work))
+        elif self._is_alone and work.kind == "run" and not self._must_queue(work.lane):
             self._ahead[work] = self._background.start(self._go_ahead(work))
             with self._slots.claim(work.lane):
                 await asyncio.sleep(0)  # by when it has made its own
@@ -107,7 +124,11 @@ class Durable:
         """Start whatever is due but has no workflow on a host that lives."""
         dbos = await self.launch()
         unfinished, owners = await self._ledger.read(due, agent_id), set()
-        unfinished = [work for work in unfinished if work not in self.feeder]
+        if self._ledger.is_sqlite and not self.is_serving and self._is_served():
+            return  # any of it may have a head start there, and the server's sweep finds the rest
+        unfinished = [
+            work for work in unfinished if not (work in self.feeder or work in self._ahead)
+        ]
         for first in range(0, len(unfinished), BATCH):
             batch = {work.workflow_id: work for work in unfinished[first : first + BATCH]}
             for workflow in await self._known(batch.values()):
@@ -118,7 +139,7 @@ class Durable:
                 else:
                     await dbos.delete_workflow_async(workflow.workflow_id)
             for work in batch.values():
-                await self.start(work)
+                await self._start_workflow(work)  # a passing command may be about to start it too
         alive = {member.id for member in await self._ledger.read(members.listed)}
         for executor in filter(None, owners - alive):
             await self.take_over(executor)
@@ -157,9 +178,26 @@ class Durable:
         if recovered := await dbos.recover_workflows_async([executor]):
             log.info("taking over %d pieces of work from %s", len(recovered), executor)
             self._wake_queue()
+            if not self.is_serving:
+                self._taken_on += [each.workflow_id for each in recovered]
+
+    async def has_work_left(self) -> bool:
+        """For a passing command. Its workflows count from before they begin."""
+        asked = list(self._taken_on)
+        known = await self._named(asked) if asked and not self._is_busy else []
+        return (
+            self._is_busy
+            or asked != self._taken_on
+            or any(
+                each.executor_id == self.executor
+                if each.status == "PENDING"
+                else each.status == "ENQUEUED" and each.queue_name != QUEUE
+                for each in known
+            )
+        )
 
     @property
-    def busy(self) -> bool:
+    def _is_busy(self) -> bool:
         return bool(self._in_progress or self._starting or self.feeder)
 
     async def close(self) -> None:
@@ -170,7 +208,7 @@ class Durable:
         for task in self._in_progress:
             task.cancel()
         await self._background.finish()
-        while self.busy:
+        while self._is_busy:
             await asyncio.sleep(0.02)
         if self._dbos:
             # DBOS lent the loop its thread pool, and is about to shut it.
@@ -178,9 +216,12 @@ class Durable:
             await asyncio.to_thread(self._dbos.destroy, destroy_registry=True)
 
     async def _known(self, wanted: Iterable[Work]) -> "list[WorkflowStatus]":
+        return await self._named([work.workflow_id for work in wanted])
+
+    async def _named(self, ids: list[str]) -> "list[WorkflowStatus]":
         return await _outside_workflows(
             (await self.launch()).list_workflows_async(
-                workflow_ids=[work.workflow_id for work in wanted],
+                workflow_ids=ids,
                 load_input=False,
                 load_output=False,
             )
@@ -232,6 +273,10 @@ class Durable:
         self._dbos = DBOS
         self._wake_queue()
 
+    async def _start_once_open(self, work: Work) -> None:
+        await self.is_open.wait()
+        await self.start(work)
+
     async def _go_ahead(self, work: Work) -> None:
         catching_up = asyncio.get_running_loop().call_later(
             HEAD_START_SECONDS, lambda: self._background.start(self._start_here(work))
@@ -258,6 +303,8 @@ class Durable:
         from dbos import SetWorkflowID
 
         dbos = await self.launch()
+        if not self.is_serving:
+            self._taken_on.append(work.workflow_id)
         with SetWorkflowID(work.workflow_id):
             await dbos.start_workflow_async(self._workflow, list(work), False)
 

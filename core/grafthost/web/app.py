@@ -47,6 +47,8 @@ def create_app(host: Host, local_secret: str) -> FastAPI:
 
 async def health(request: Request) -> dict[str, str]:
     host = host_of(request)
+    if not host.durable.is_open.is_set():
+        raise Busy(HTTPStatus.SERVICE_UNAVAILABLE, "the host is starting")
     if host.slots.is_closed:
         raise Busy(HTTPStatus.SERVICE_UNAVAILABLE, "the host is stopping")
     await host.ledger.look_up(members.listed)

@@ -47,12 +47,12 @@ def serve(
             open_host(home, settings, serving=True) as host,
             _listening(host, interface, port) as (url, secret),
         ):
+            await begin_serving(host)
             card = host.workspace.folder / paths.calling_card(home).name
             draft = card.with_suffix(".new")
             draft.touch(0o600)
             draft.write_text(json.dumps({"url": url, "token": secret}))
             draft.rename(card)
-            await begin_serving(host)
             code = await host.ledger.write(sessions.offer_first_link)
             gc.freeze()  # or each full collection would pause every request to walk the imports
             on_ready(url, code and (settings.public_url or url).rstrip("/") + LINK.format(code))
@@ -87,7 +87,7 @@ def in_a_thread(home: Path, settings: Settings | None = None) -> Iterator[tuple[
             async with _listening(host, "127.0.0.1", 0) as address:
                 ready.set_result(address)
                 await asyncio.wrap_future(done)
-            while host.durable.busy and not impatient.is_set():
+            while not impatient.is_set() and await host.durable.has_work_left():
                 await asyncio.sleep(0.02)
 
     with ThreadPoolExecutor(1) as thread:
