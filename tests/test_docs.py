@@ -14,9 +14,9 @@ import typer
 
 from grafthost import hookspecs
 from grafthost.cli.main import app
+from grafthost.common.formats import Strict, validate
 from grafthost.critics import Change
 from grafthost.declarations.shapes import Declaration
-from grafthost.formats import Strict, validate
 from grafthost.graphs.graph import Workflow
 from grafthost.repos.options import Options
 from grafthost.settings import Settings

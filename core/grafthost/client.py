@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Self, TypedDict, cast
 from urllib.parse import quote
 
+from grafthost.common.token_text import clean_token
 from grafthost.errors import GraftError as GraftError
 from grafthost.errors import Unavailable as Unavailable
-from grafthost.token_text import clean_token
 
 if TYPE_CHECKING:
     import httpx  # imported where it is used, or it would double the time of `graft --help`

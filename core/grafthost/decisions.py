@@ -8,8 +8,8 @@ from sqlmodel import Session
 from grafthost.approvals import deadlines, holds, inbox
 from grafthost.approvals.inbox import Vote
 from grafthost.approvals.terms import Terms
+from grafthost.common.formats import Strict
 from grafthost.errors import Conflict, GraftError, Unavailable
-from grafthost.formats import Strict
 from grafthost.goals import proposals
 from grafthost.grants import Grants
 from grafthost.ledger import agents, runs

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from grafthost.approvals import effects, inbox
+from grafthost.common.outages import insist
 from grafthost.door.outside import Outside
 from grafthost.door.transport import NoAnswer
 from grafthost.errors import Conflict, GraftError, Refused
@@ -11,7 +12,6 @@ from grafthost.forges import Forges
 from grafthost.ledger import journal
 from grafthost.ledger.database import Ledger, get
 from grafthost.ledger.leases import lease
-from grafthost.ledger.outages import insist
 from grafthost.ledger.tables import Agent, Approval, Call, Delivery, Effect
 from grafthost.repair.patches import Patch
 from grafthost.repair.publishing import publish, pull_request_text

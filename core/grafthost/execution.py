@@ -16,8 +16,8 @@ from grafthost.ledger import journal
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.tables import Agent, Run
 from grafthost.live import Live
-from grafthost.needs import marked_tools, mcp_servers
 from grafthost.repos.builds import Build
+from grafthost.repos.needs import marked_tools, mcp_servers
 from grafthost.repos.options import Options
 from grafthost.runtime.forks import Fault, Outcome
 from grafthost.runtime.pool import Loaded

@@ -6,8 +6,8 @@
 3. `execution` runs the agent in a fork, whose only way out is the door.
 4. `endings` records the result. A run that needs a person ends here too, until `decisions` queues
    it again and its journal answers all that it had already asked.
-5. Meanwhile `repair` stages a patch with its evidence. On approval `deliveries` pushes it, and calls
-   `recheck`, which sets the parked runs going.
+5. Meanwhile `repair` stages a patch with its evidence. On approval `deliveries` pushes it and
+   calls `recheck`, which sets the parked runs going.
 """
 
 import asyncio
@@ -20,24 +20,24 @@ from typing import Any
 from sqlmodel import Session
 
 from grafthost import endings, grants
-from grafthost.concurrency import Background, Shared
+from grafthost.common.concurrency import Background, Shared
+from grafthost.common.folders import digest
+from grafthost.common.outages import OUTAGES
+from grafthost.common.stages import Stopwatches
 from grafthost.endings import Ending, Ripples
 from grafthost.errors import Refused, Unavailable
 from grafthost.execution import Executor
-from grafthost.folders import digest
 from grafthost.health import Health
 from grafthost.ledger import agents, audit, runs
 from grafthost.ledger.backlog import Backlog
 from grafthost.ledger.database import Ledger, get, new_row
 from grafthost.ledger.durable import Durable, Work
-from grafthost.ledger.outages import OUTAGES
 from grafthost.ledger.tables import Agent, Run, RunStatus, now
 from grafthost.live import Live
 from grafthost.repos.failures import Broken
 from grafthost.repos.sources import Release
 from grafthost.settings import Limits
 from grafthost.signals.watch import Signals
-from grafthost.stages import Stopwatches
 from grafthost.triggers.events import Event
 from grafthost.under_way import UnderWay
 

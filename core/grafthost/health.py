@@ -9,27 +9,27 @@ from typing import Literal, get_args
 
 from sqlmodel import Session
 
-from grafthost.addresses import Address
-from grafthost.concurrency import Background, Shared
+from grafthost.common.addresses import Address
+from grafthost.common.concurrency import Background, Shared
+from grafthost.common.folders import digest
 from grafthost.door.credentials import Credentials
 from grafthost.errors import Unavailable
-from grafthost.folders import digest
 from grafthost.forges import Forges
 from grafthost.guards.masking import Masker
 from grafthost.ledger import agents, runs
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.durable import Durable, Work
 from grafthost.ledger.tables import Agent, now
-from grafthost.needs import Needs
-from grafthost.provisions import provisions_to_serve
 from grafthost.repair import records
 from grafthost.repair.diagnosis import is_misregistered, missing_grant
 from grafthost.repos.builds import Build, Builder
 from grafthost.repos.failures import Broken, Kind
 from grafthost.repos.heads import Unreachable
+from grafthost.repos.needs import Needs
 from grafthost.repos.registered import last_good, source_of
 from grafthost.repos.sources import Pin, Release
 from grafthost.runtime.pool import Loaded, Pool
+from grafthost.runtime.provisions import provisions_to_serve
 from grafthost.signals import causes, logs
 
 REPORT_GRACE_SECONDS = 3

@@ -7,22 +7,26 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
 
-from grafthost import applied_models, folders, paths, retention
 from grafthost.budgets.treasury import Treasury
 from grafthost.chat.built_in import channels
 from grafthost.chat.slack_reviews import Reviews
 from grafthost.cluster.data import DataFolders
 from grafthost.cluster.membership import BEAT_SECONDS, Membership
 from grafthost.cluster.workspaces import Workspace, occupied
-from grafthost.concurrency import Slots
+from grafthost.common import folders, paths
+from grafthost.common.concurrency import Slots
 from grafthost.decisions import Decisions
 from grafthost.deliveries import Deliveries
+from grafthost.door import applied_models
 from grafthost.door.models import Models
 from grafthost.door.outside import Outside
 from grafthost.evidence.examiner import Examiner
 from grafthost.evidence.replays import Replayer
 from grafthost.execution import Executor
 from grafthost.fleet import Fleet
+from grafthost.fleet.retries import Retries
+from grafthost.fleet.schedules import Schedules
+from grafthost.fleet.steering import Steering
 from grafthost.flow import Flow
 from grafthost.forges import Forges
 from grafthost.goals.conductor import Conductor
@@ -34,11 +38,11 @@ from grafthost.guards.panel import Panel
 from grafthost.health import Health
 from grafthost.heartbeat import Heartbeat
 from grafthost.hooks import Hooks
-from grafthost.housekeeping import Chore, Housekeeping
+from grafthost.housekeeping import Chore, Housekeeping, retention
+from grafthost.housekeeping.librarian import PRUNE_SECONDS, Librarian
 from grafthost.ledger import agents
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.durable import Durable
-from grafthost.librarian import PRUNE_SECONDS, Librarian
 from grafthost.live import POLL_SECONDS, Live
 from grafthost.plugins import Plugins
 from grafthost.repair.judge import Court
@@ -50,11 +54,9 @@ from grafthost.repos.environments import Environments
 from grafthost.repos.store import GitStore
 from grafthost.runtime.launcher import Launcher
 from grafthost.runtime.pool import Pool
-from grafthost.schedules import Schedules
 from grafthost.secrets import Secrets
 from grafthost.settings import Settings
 from grafthost.signals.watch import Signals
-from grafthost.steering import Steering
 from grafthost.under_way import UnderWay
 
 SWEEP_SECONDS = 10
@@ -125,7 +127,8 @@ class Host:
         self.decisions = Decisions(ledger, durable, settings)
         deliveries = Deliveries(ledger, git, forges, outside, flow)
         self.undoer = Undoer(ledger, builder, launcher, examiner, forges)
-        self.fleet = Fleet(ledger, durable, builder, examiner, flow, settings.goals.all_workers)
+        self.retries = Retries(ledger, durable, builder, flow)
+        self.fleet = Fleet(ledger, builder, examiner, flow, settings.goals.all_workers)
         self.steering = Steering(ledger, durable, builder, self.health, flow)
 
         # From a goal or a workflow to its steps.

@@ -69,7 +69,7 @@ def load(plan: Plan) -> Agent:
     adapters.name_default_model(plan)
     plugins = Plugins(plan)
     # Skills first, so that a broken one is blamed before an agent that imports it.
-    loaded_skills = skills.load(plugins)
+    loaded_skills = skills.Skills(plugins)
     skill_plugins = list(plugins.manager.get_plugins())  # a skill may be an agent too
     has_agent = not plan.packages[0].is_skill
     if has_agent:

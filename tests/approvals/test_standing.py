@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from grafthost.common.formats import validate
 from grafthost.door.messages import HttpRequest, McpRequest
 from grafthost.errors import GraftError
-from grafthost.formats import validate
 from grafthost.grants import Grants, Requests
-from grafthost.standing import Scope
+from grafthost.grants.standing import Scope
 
 GRANTS = Grants(allowed=["POST api.example.org/issues/*/comments", "tool:note mcp.example.org/mcp"])
 PATHS = st.lists(

@@ -10,7 +10,7 @@ from grafthost.budgets import accounts, quotes, reservations
 from grafthost.budgets.amounts import NOTHING, Amount
 from grafthost.budgets.caps import Cap, of_team
 from grafthost.budgets.quotes import Tariff
-from grafthost.budgets.reservations import Busy
+from grafthost.budgets.reservations import NoRoomYet
 from grafthost.budgets.shortfalls import Spent
 from grafthost.ledger.database import Ledger
 from grafthost.settings.budgets import SharedBudget
@@ -54,7 +54,7 @@ class World:
         quote = quotes.for_attempt(request, tariff)
         try:
             ticket = reservations.reserve(self.session, caps, quote)
-        except Busy as busy:
+        except NoRoomYet as busy:
             assert any(busy.account == cap.account for each in self.open for cap in each.caps)
         except Spent as spent:
             shortfall = spent.shortfall

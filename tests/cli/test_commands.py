@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grafthost import paths
 from grafthost.cli import proposals
 from grafthost.cli.views import harmless
+from grafthost.common import paths
 from tests.support import repos
 from tests.support.host import GRAFT, Graft, deliver, eventually
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from grafthost import templates
+from grafthost.cli import templates
 from tests.support import repos
 from tests.support.host import Agent, Graft
 from tests.support.models import KEY, Failure, call, echo

@@ -6,7 +6,7 @@ from contextlib import closing
 import docker
 import pytest
 
-from grafthost import templates
+from grafthost.cli import templates
 from tests.support.host import Agent, deliver, eventually
 from tests.support.models import KEY, call
 from tests.support.services import need

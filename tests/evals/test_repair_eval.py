@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from grafthost.formats import read_toml
+from grafthost.common.formats import read_toml
 from grafthost.repair_eval import breakages, scores
 from tests.support.models import call
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from graft_worker.authoring import evals
 from graft_worker.authoring.record import Run, ToolCall
-from grafthost import templates
+from grafthost.cli import templates
 from grafthost.grading.cases import Case
 from tests.support import repos
 from tests.support.models import Failure, call

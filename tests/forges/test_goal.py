@@ -2,7 +2,7 @@
 
 import threading
 
-from grafthost import folders
+from grafthost.common import folders
 from tests.forges.hosts import host_for
 from tests.support.forge_apis import branches
 from tests.support.goals import REPO, Crew, awaited, proposal, settled, start, task, work_for

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from grafthost.addresses import Address
+from grafthost.common.addresses import Address
 from grafthost.errors import GraftError
 from grafthost.forges.gitea import Gitea
 from grafthost.forges.github import GitHub

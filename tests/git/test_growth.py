@@ -2,7 +2,7 @@
 
 import pytest
 
-from grafthost import folders
+from grafthost.common import folders
 from grafthost.repos import packs
 from tests.support import repos
 

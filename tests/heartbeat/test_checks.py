@@ -6,8 +6,8 @@ import pytest
 from sqlmodel import Session
 
 from grafthost.budgets.treasury import Treasury
+from grafthost.common.formats import validate
 from grafthost.errors import GraftError
-from grafthost.formats import validate
 from grafthost.heartbeat.checks import check
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.tables import Account, Agent, Approval, Run, now

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from grafthost.concurrency import Slots
+from grafthost.common.concurrency import Slots
 from grafthost.ledger.database import Ledger, add
 from grafthost.ledger.durable import Durable
 from grafthost.ledger.feeder import Feeder

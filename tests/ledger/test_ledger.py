@@ -12,11 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sqlmodel import Session, SQLModel
 
+from grafthost.common.outages import OUTAGES
 from grafthost.errors import Conflict, GraftError
 from grafthost.ledger import runs
 from grafthost.ledger.backlog import Backlog
 from grafthost.ledger.database import Ledger, add, get, new_row
-from grafthost.ledger.outages import OUTAGES
 from grafthost.ledger.tables import Member, Run, RunStatus
 from tests.support import services
 

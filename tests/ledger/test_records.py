@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sqlmodel import select
 
-from grafthost import retention
 from grafthost.errors import Conflict, GraftError
+from grafthost.housekeeping import retention
 from grafthost.ledger import audit, chain, runs
 from grafthost.ledger.backlog import Backlog
 from grafthost.ledger.database import Ledger

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from graft_worker.memory import Memory
-from grafthost.cuts import start_of
+from grafthost.common.text import start_of
 from grafthost.ledger.threads import Change, merge
 from grafthost.memory.compaction import compact, tokens_in
 

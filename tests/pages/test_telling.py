@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from grafthost.common.text import harmless
 from grafthost.door import suspicion
-from grafthost.signals.text import harmless
 from grafthost.web.pages.filters import exact
 from tests.pages.planted import Reading
 from tests.support import repos

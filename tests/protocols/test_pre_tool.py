@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from grafthost.common.formats import validate
 from grafthost.errors import GraftError
-from grafthost.formats import validate
 from grafthost.guards.assistants import ToolCall, rule_on
 from grafthost.guards.panel import Panel
 from grafthost.settings.assistants import AssistantRules

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grafthost.addresses import Address
+from grafthost.common.addresses import Address
 from grafthost.errors import GraftError
 from grafthost.repos.sources import Source
 

@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from grafthost import folders
+from grafthost.common import folders
 from grafthost.runtime.collector import Collector
 from grafthost.settings.packages import PackageSettings
 from tests.support import repos

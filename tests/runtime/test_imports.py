@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from grafthost import paths
+from grafthost.common import paths
 from tests.support import repos
 
 FILES = {

@@ -12,8 +12,8 @@ import pytest
 import trustme
 from sqlmodel import select, update
 
+from grafthost.common.formats import validate
 from grafthost.errors import GraftError
-from grafthost.formats import validate
 from grafthost.ledger.database import Ledger, add
 from grafthost.ledger.tables import Agent, Alert, now
 from grafthost.secrets import Secrets

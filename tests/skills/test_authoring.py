@@ -9,7 +9,8 @@ import pytest
 import yaml
 
 from graft_worker.authoring import evals
-from grafthost import paths, templates
+from grafthost.cli import templates
+from grafthost.common import paths
 from tests.support import repos
 from tests.support.host import GRAFT, Agent
 from tests.support.outside import Service

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from dbos._scheduler import _ScheduleEntry
 
-from grafthost import schedules
+from grafthost.fleet import schedules
 from grafthost.ledger.database import Ledger, add
 from grafthost.ledger.tables import Agent
 from grafthost.repos.options import Schedule

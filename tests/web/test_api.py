@@ -13,7 +13,15 @@ from tests.support.services import free_port
 
 READ = {
     f"GET /api/{path}"
-    for path in ("agents", "agents/{name}", "runs", "runs/{id}", "runs/{id}/events", "runs/{id}/progress", "me")
+    for path in (
+        "agents",
+        "agents/{name}",
+        "runs",
+        "runs/{id}",
+        "runs/{id}/events",
+        "runs/{id}/progress",
+        "me",
+    )
 } | {"GET /metrics", "GET /api/openapi.json", "GET /api/threads", "GET /api/agents/{name}/runs"}
 OVERSEE = {
     f"GET /api/{path}"

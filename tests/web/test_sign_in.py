@@ -9,8 +9,8 @@ import httpx
 import pytest
 
 from grafthost.cli import sign_in as terminal
+from grafthost.common.formats import validate
 from grafthost.errors import GraftError
-from grafthost.formats import validate
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.tables import now
 from grafthost.settings import Settings

@@ -5,8 +5,8 @@ from typing import Any
 from sqlmodel import Session
 
 from grafthost.approvals import holds, inbox
+from grafthost.common.folders import digest
 from grafthost.errors import Refused
-from grafthost.folders import digest
 from grafthost.ledger import audit, journal, runs
 from grafthost.ledger.database import get
 from grafthost.ledger.tables import Approval, ApprovalStatus, Call, Delivery, Effect, Run, now

@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import BaseModel, Field
 from sqlmodel import Session, col, select
 
+from grafthost.common.folders import digest
 from grafthost.errors import Conflict, GraftError, Unavailable
-from grafthost.folders import digest
 from grafthost.ledger import agents, audit, memories
 from grafthost.ledger.database import add, get
 from grafthost.ledger.tables import Approval, ApprovalStatus, Delivery, Repair, Run, now

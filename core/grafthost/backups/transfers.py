@@ -12,12 +12,12 @@ from typing import IO, NamedTuple
 import sqlalchemy as sa
 from sqlmodel import Session
 
-from grafthost import folders
 from grafthost.backups import archive, databases, files, rows, shared_data
 from grafthost.backups.archive import Label, Part
 from grafthost.backups.doubts import cast_doubt
+from grafthost.common import folders
+from grafthost.common.formats import read_text, read_toml
 from grafthost.errors import Conflict, GraftError, NotFound, Unavailable
-from grafthost.formats import read_text, read_toml
 from grafthost.ledger import audit, migrations
 from grafthost.ledger.database import Ledger, address_of
 from grafthost.ledger.tables import now

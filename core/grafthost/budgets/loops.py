@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Any, NamedTuple
 
-from grafthost.folders import digest
+from grafthost.common.folders import digest
 
 LONGEST_PERIOD = 32
 Json = dict[str, Any]

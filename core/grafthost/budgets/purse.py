@@ -13,7 +13,7 @@ from grafthost.budgets.caps import RUN, Cap, Terms
 from grafthost.budgets.quotes import Quote
 from grafthost.budgets.reservations import Ticket
 from grafthost.budgets.treasury import Treasury
-from grafthost.ledger.outages import OUTAGES
+from grafthost.common.outages import OUTAGES
 from grafthost.ledger.tables import Agent, now
 from grafthost.settings.budgets import Budget
 from grafthost.signals.alerts import raise_alert

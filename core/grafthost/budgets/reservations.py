@@ -41,7 +41,7 @@ class Ticket:
     shortfall: Shortfall | None
 
 
-class Busy(Exception):
+class NoRoomYet(Exception):
     """There is no room now, but there may be once other calls are settled."""
 
     def __init__(self, account: str) -> None:
@@ -60,7 +60,7 @@ def reserve(session: Session, caps: Sequence[Cap], quote: Quote, *, timed: bool 
     tokens = quote.answer_within(left, free)
     amount = quote.cost(tokens)._replace(seconds=min(SLICE_SECONDS, left.seconds) if timed else 0)
     if amount.beyond(free):
-        raise Busy(next(each.cap.account for each in balances if amount.beyond(each.free)))
+        raise NoRoomYet(next(each.cap.account for each in balances if amount.beyond(each.free)))
     accounts.move(session, rows, held=amount)
     id, expires_at = f"res_{secrets.token_hex(12)}", _after(amount.seconds)
     row = {"id": id, "accounts": ids, "amount": amount._asdict(), "expires_at": expires_at}

@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 
 from grafthost.budgets import caps, reservations
 from grafthost.budgets.caps import Cap
-from grafthost.budgets.reservations import Busy, Ticket
+from grafthost.budgets.reservations import NoRoomYet, Ticket
 from grafthost.ledger.database import Ledger
 from grafthost.settings import Settings
 from grafthost.settings.budgets import SharedBudget
@@ -32,7 +32,7 @@ class Treasury:
         """Of the calls that one account holds up, only the first keeps asking."""
         try:
             return await reserve()
-        except Busy as busy:
+        except NoRoomYet as busy:
             account = busy.account
         while True:
             async with self._queues.setdefault(awaited := account, asyncio.Lock()):
@@ -40,7 +40,7 @@ class Treasury:
                     settled = self._settled
                     try:
                         return await reserve()
-                    except Busy as busy:
+                    except NoRoomYet as busy:
                         account = busy.account
                     with suppress(TimeoutError):
                         await asyncio.wait_for(settled.wait(), POLL_SECONDS)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from grafthost.signals.text import as_text
+from grafthost.common.text import as_text
 
 
 def answer_text(output: Any, emitted: str, indent: int | None = None) -> str:

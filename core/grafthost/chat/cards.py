@@ -6,8 +6,8 @@ from typing import Any
 
 from grafthost.approvals import pauses
 from grafthost.approvals.terms import Terms
+from grafthost.common.text import as_text, harmless, one_line
 from grafthost.ledger.tables import Approval
-from grafthost.signals.text import as_text, harmless, one_line
 
 MAX_SHOWN = 8000  # Slack refuses blocks of about 13,000 characters in all
 _NEED_MORE_THAN_A_CLICK = ("question", "uncertain")

@@ -11,8 +11,8 @@ from grafthost.chat import sending
 from grafthost.chat.answer_text import answer_text
 from grafthost.chat.sending import Post, Receipt
 from grafthost.chat.splitting import split
+from grafthost.common.formats import Strict
 from grafthost.errors import Unavailable
-from grafthost.formats import Strict
 from grafthost.ledger.tables import RunStatus
 from grafthost.settings.signals import SECRET_NAME
 from grafthost.triggers.events import Event

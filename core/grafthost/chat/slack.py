@@ -21,7 +21,7 @@ from grafthost.chat.channel import (
 )
 from grafthost.chat.sending import Post, Receipt
 from grafthost.chat.slack_reviews import Click, Reviews
-from grafthost.formats import parse_json
+from grafthost.common.formats import parse_json
 from grafthost.triggers.payloads import at, sample_body
 from grafthost.triggers.proofs import header, hmac_hex, require_recent, require_same
 from grafthost.triggers.source import Answer, Delivery, Endpoint, Incoming, Reply

@@ -4,7 +4,7 @@ import unicodedata
 from bisect import bisect_right
 from collections.abc import Callable
 
-from grafthost.signals.text import harmless
+from grafthost.common.text import harmless
 
 MAX_PARTS = 10
 _BREAKS = ("\n\n", "\n", ". ", "。", " ")

@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option, Typer
 
 from grafthost.cli import uploads, views
 from grafthost.cli.arguments import AsJson, Entry, Folder, Ref, draft, location
-from grafthost.cli.client import connect
+from grafthost.cli.connection import connect
 from grafthost.errors import GraftError
 
 app = Typer()
@@ -24,7 +24,7 @@ def new(
     folder: Annotated[Path, Argument(metavar="DIR")],
 ) -> None:
     """Start a repo from a template."""
-    from grafthost import templates
+    from grafthost.cli import templates
 
     templates.copy(template, folder)
     views.say(f"Made {folder}. Next: graft check {shlex.quote(str(folder))}")
@@ -72,7 +72,7 @@ def agents(name: Annotated[str | None, Argument()] = None, as_json: AsJson = Fal
         page = host.get("agents")
     if as_json:
         return views.as_json(page)
-    from grafthost.teams import DEFAULT_TEAM  # pydantic
+    from grafthost.common.teams import DEFAULT_TEAM  # pydantic
 
     rows = [
         {

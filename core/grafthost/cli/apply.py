@@ -10,7 +10,7 @@ from typer import Option, Typer
 
 from grafthost.cli import views
 from grafthost.cli.arguments import AsJson
-from grafthost.cli.client import connect
+from grafthost.cli.connection import connect
 from grafthost.cli.views import Json
 
 SIGNS = {
@@ -32,7 +32,7 @@ def apply(
     """Make the host match a TOML file of agents, hooks, schedules, grants, policies and models."""
     from pydantic_core import to_jsonable_python
 
-    from grafthost.formats import read_toml
+    from grafthost.common.formats import read_toml
 
     declared = to_jsonable_python(read_toml(file))
     with connect() as host:

@@ -9,7 +9,7 @@ from typer import Argument, Context, Exit, Option, Typer
 
 from grafthost.cli import views
 from grafthost.cli.arguments import AsJson
-from grafthost.cli.client import connect
+from grafthost.cli.connection import connect
 from grafthost.errors import GraftError
 
 app = Typer(name="audit")
@@ -76,7 +76,7 @@ def key() -> None:
 
 def _line(act: views.Json) -> str:
     """Not a table's row, which would be cut to fit. No text in it can pass for another line."""
-    from grafthost.teams import DEFAULT_TEAM  # pydantic
+    from grafthost.common.teams import DEFAULT_TEAM  # pydantic
 
     team = f" in {act['team']}" if act["team"] not in (None, DEFAULT_TEAM) else ""
     details = (

@@ -8,9 +8,9 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from grafthost import paths
 from grafthost.cli import remotes, views
-from grafthost.cli.client import require_linux
+from grafthost.cli.connection import require_linux
+from grafthost.common import paths
 from grafthost.errors import Conflict, GraftError
 
 PIPE = Path("-")

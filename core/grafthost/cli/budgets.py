@@ -7,7 +7,7 @@ from typer import Argument, Typer
 from grafthost.budgets.amounts import MEASURES, figure
 from grafthost.cli import views
 from grafthost.cli.arguments import AsJson
-from grafthost.cli.client import connect
+from grafthost.cli.connection import connect
 from grafthost.cli.views import Json
 
 app = Typer()

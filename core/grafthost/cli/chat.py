@@ -13,7 +13,7 @@ from typer import Argument, Exit, Option, Typer
 from grafthost.chat.answer_text import answer_text
 from grafthost.cli import asking, goals, views
 from grafthost.cli.arguments import AsJson
-from grafthost.cli.client import connect
+from grafthost.cli.connection import connect
 from grafthost.cli.runs import EXIT_CODES
 from grafthost.client import Approval, Client, Rejected, Run, Thread
 from grafthost.errors import GraftError, NotFound

@@ -11,14 +11,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from grafthost import folders, paths, templates
-from grafthost.cli import pages, proposals, views
-from grafthost.cli.client import Client, connect
+from grafthost.cli import pages, proposals, templates, views
+from grafthost.cli.connection import Client, connect
+from grafthost.common import folders, paths
+from grafthost.common.text import as_text
 from grafthost.demo.author import Author
 from grafthost.demo.stand_in import stand_in_model
 from grafthost.errors import Unavailable
 from grafthost.settings import Settings
-from grafthost.signals.text import as_text
 from grafthost.triggers.github import sign
 from grafthost.web.server import in_a_thread
 

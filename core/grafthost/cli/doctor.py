@@ -5,11 +5,11 @@ from pathlib import Path
 
 from typer import Exit, Typer
 
-from grafthost import paths
 from grafthost.cli import remotes, views
 from grafthost.cli.arguments import AsJson
-from grafthost.cli.client import connect, require_linux, running_host
+from grafthost.cli.connection import connect, require_linux, running_host
 from grafthost.cli.views import Json
+from grafthost.common import paths
 from grafthost.errors import Unavailable
 
 STYLES = {"ok": "green", "warning": "yellow", "failed": "red"}

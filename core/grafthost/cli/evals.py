@@ -7,7 +7,7 @@ from typer import Argument, Exit, Option, Typer
 
 from grafthost.cli import repair_eval, uploads, views
 from grafthost.cli.arguments import AsJson, Entry, Folder, Ref, draft
-from grafthost.cli.client import connect
+from grafthost.cli.connection import connect
 from grafthost.cli.runs import is_repo
 from grafthost.errors import GraftError
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import yaml
 
 from grafthost.cli import views
+from grafthost.common.formats import read_text, validate
 from grafthost.errors import GraftError, NotFound
-from grafthost.formats import read_text, validate
 from grafthost.goals.shapes import MAX_TASKS, Task
 
 DESIGN = "design.md"

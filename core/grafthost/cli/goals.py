@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option, Typer
 
 from grafthost.cli import asking, goal_views, proposals, views
 from grafthost.cli.arguments import AsJson
-from grafthost.cli.client import connect
+from grafthost.cli.connection import connect
 from grafthost.cli.progress import Onlooker
 from grafthost.client import Approval, Client, Progress
 from grafthost.errors import GraftError

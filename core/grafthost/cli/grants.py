@@ -6,7 +6,7 @@ from typer import Argument, Option, Typer
 
 from grafthost.cli import views
 from grafthost.cli.arguments import AsJson
-from grafthost.cli.client import connect
+from grafthost.cli.connection import connect
 from grafthost.errors import GraftError
 
 app = Typer()

@@ -9,7 +9,7 @@ from typer import Exit, Option, Typer
 
 from grafthost.cli import views
 from grafthost.cli.arguments import AsJson, taking
-from grafthost.cli.client import connect, is_served
+from grafthost.cli.connection import connect, is_served
 from grafthost.errors import GraftError
 
 app = Typer(name="hook", help="Add, test and look after webhooks.", no_args_is_help=True)

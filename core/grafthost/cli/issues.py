@@ -11,10 +11,10 @@ from typer import Exit, Option, Typer
 
 from grafthost.cli import goals, views
 from grafthost.cli.arguments import AsJson, is_url
-from grafthost.cli.client import connect
+from grafthost.cli.connection import connect
 from grafthost.client import Client
+from grafthost.common.text import one_line
 from grafthost.errors import GraftError
-from grafthost.signals.text import one_line
 
 _OPTIONS = {"dollars": "budget"}  # where a term has another name here
 app = Typer()

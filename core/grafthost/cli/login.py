@@ -9,13 +9,13 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from grafthost import paths
 from grafthost.cli import remotes, views
-from grafthost.cli.client import reach
+from grafthost.cli.connection import reach
 from grafthost.cli.remotes import Login
 from grafthost.client import Rejected
+from grafthost.common import paths
+from grafthost.common.token_text import clean_token
 from grafthost.errors import GraftError
-from grafthost.token_text import clean_token
 
 app = Typer()
 

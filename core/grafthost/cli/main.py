@@ -8,7 +8,6 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer
 
-from grafthost import paths
 from grafthost.cli import (
     agents,
     apply,
@@ -36,7 +35,8 @@ from grafthost.cli import (
     tokens,
     views,
 )
-from grafthost.cli.client import require_linux, sparing_the_collector
+from grafthost.cli.connection import require_linux, sparing_the_collector
+from grafthost.common import paths
 from grafthost.errors import GraftError, exit_code
 
 app = Typer(

@@ -2,7 +2,7 @@
 
 from typer import Typer
 
-from grafthost.cli.client import connect
+from grafthost.cli.connection import connect
 
 app = Typer()
 

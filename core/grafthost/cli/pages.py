@@ -4,7 +4,7 @@ from typer import Typer
 
 from grafthost.cli import views
 from grafthost.cli.arguments import AsJson
-from grafthost.cli.client import Client, connect, is_served
+from grafthost.cli.connection import Client, connect, is_served
 from grafthost.client import Rejected
 from grafthost.errors import GraftError
 

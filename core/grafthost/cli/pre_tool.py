@@ -13,8 +13,8 @@ import urllib.request
 from typing import Any, NoReturn
 from urllib.parse import quote
 
-from grafthost import paths
 from grafthost.cli import remotes
+from grafthost.common import paths
 from grafthost.errors import GraftError
 
 BLOCK = 2

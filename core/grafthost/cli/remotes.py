@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from grafthost import paths
-from grafthost.addresses import is_loopback
+from grafthost.common import paths
+from grafthost.common.addresses import is_loopback
+from grafthost.common.token_text import clean_token
 from grafthost.errors import GraftError
-from grafthost.token_text import clean_token
 
 
 class Login(NamedTuple):
@@ -50,7 +50,7 @@ def stored() -> Login | None:
 
 def on_this_machine(home: Path) -> Login | None:
     """The host that serves this home. For Linux only."""
-    from grafthost import folders  # which Windows cannot import
+    from grafthost.common import folders  # which Windows cannot import
 
     card = paths.calling_card(home)
     is_served = card.exists() and folders.is_locked(card.parent)

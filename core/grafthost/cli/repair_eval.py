@@ -9,9 +9,9 @@ from typing import Any, NoReturn
 
 from typer import Exit
 
-from grafthost import paths
 from grafthost.cli import views
-from grafthost.cli.client import Client, connect, require_linux
+from grafthost.cli.connection import Client, connect, require_linux
+from grafthost.common import paths
 from grafthost.errors import GraftError
 
 _STYLES = {"fixed": "green", "reverted": "yellow", "gave_up": "", "wrong": "red"}
@@ -50,8 +50,8 @@ def measure(model: str | None, only: str, as_json: bool) -> NoReturn:
 @contextmanager
 def _own_host(model: str | None) -> Iterator[tuple[Client, Path]]:
     """With the operator's sandbox, packages and limits, but none of their agents or services."""
-    from grafthost import folders
-    from grafthost.formats import suggest
+    from grafthost.common import folders
+    from grafthost.common.formats import suggest
     from grafthost.settings import Settings
     from grafthost.settings.git import GitSettings
     from grafthost.web.server import in_a_thread

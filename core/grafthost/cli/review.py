@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option, Typer
 
 from grafthost.cli import goals, proposals, seen_events, views
 from grafthost.cli.arguments import AsJson, Comment
-from grafthost.cli.client import Client, connect, is_served
+from grafthost.cli.connection import Client, connect, is_served
 from grafthost.cli.runs import watch
 from grafthost.errors import GraftError
 

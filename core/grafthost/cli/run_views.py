@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 
 from grafthost.cli import progress
 from grafthost.cli.views import Json, brief, err, facts, say, short, usage
-from grafthost.signals.text import as_text
+from grafthost.common.text import as_text
 
 
 def result(run: Json) -> None:

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option, Typer
 
 from grafthost.cli import proposals, run_views, uploads, views
 from grafthost.cli.arguments import AsJson, Entry, Folder, Ref, draft, is_url
-from grafthost.cli.client import connect
+from grafthost.cli.connection import connect
 from grafthost.cli.progress import Onlooker
 from grafthost.client import Client
 from grafthost.errors import GraftError
@@ -154,6 +154,6 @@ def _note(run: views.Json) -> str:
 
 
 def _parse(payload: str) -> Any:
-    from grafthost.formats import parse_json
+    from grafthost.common.formats import parse_json
 
     return parse_json(os.fsencode(payload), "--payload")

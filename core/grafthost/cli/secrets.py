@@ -9,7 +9,7 @@ from typer import Option, Typer
 
 from grafthost.cli import views
 from grafthost.cli.arguments import AsJson
-from grafthost.cli.client import connect
+from grafthost.cli.connection import connect
 from grafthost.errors import GraftError
 
 MAX_BYTES = 1 << 20  # the host's limit is lower

@@ -4,8 +4,8 @@ import time
 from pathlib import Path
 from urllib.parse import quote
 
-from grafthost import paths
 from grafthost.cli.views import Json
+from grafthost.common import paths
 from grafthost.errors import GraftError
 
 KEPT_SECONDS = 7 * 24 * 3600

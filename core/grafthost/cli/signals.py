@@ -8,7 +8,7 @@ from typer import Option, Typer
 
 from grafthost.cli import views
 from grafthost.cli.arguments import AsJson
-from grafthost.cli.client import connect
+from grafthost.cli.connection import connect
 from grafthost.errors import GraftError, Unavailable
 from grafthost.signals.logs import as_text
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from grafthost.cli import views
-from grafthost.cli.client import connect
+from grafthost.cli.connection import connect
 
 Name = Annotated[str, Argument(metavar="AGENT")]
 app = Typer()

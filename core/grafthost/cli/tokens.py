@@ -7,7 +7,7 @@ from typer import Option, Typer
 
 from grafthost.cli import views
 from grafthost.cli.arguments import AsJson
-from grafthost.cli.client import connect
+from grafthost.cli.connection import connect
 from grafthost.errors import GraftError
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}

@@ -9,7 +9,7 @@ from typing import Any
 
 from grafthost.cli import remotes
 from grafthost.cli.arguments import is_url
-from grafthost.cli.client import Client
+from grafthost.cli.connection import Client
 from grafthost.errors import GraftError, NotFound
 
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from grafthost.signals.text import clipped
-from grafthost.signals.text import harmless as harmless
+from grafthost.common.text import clipped
+from grafthost.common.text import harmless as harmless
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 from sqlmodel import Session, col, select
 
-from grafthost import folders
+from grafthost.common import folders
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.tables import Agent, DataFile
 

@@ -4,10 +4,10 @@ from collections import Counter
 from contextlib import suppress
 
 from grafthost.cluster import workspaces
+from grafthost.common.outages import OUTAGES
 from grafthost.ledger import members
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.durable import Durable
-from grafthost.ledger.outages import OUTAGES
 
 BEAT_SECONDS = 2
 # Counted in this host's own beats, so that none is taken for dead because the database was away.

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from grafthost import folders, paths
+from grafthost.common import folders, paths
 from grafthost.errors import Conflict
 
 _NAME_FILE = "executor"

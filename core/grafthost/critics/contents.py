@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from grafthost.critics.change import Change, Finding, block, flag
-from grafthost.evidence.reports import is_test_file, is_test_setup
+from grafthost.evidence.suites import is_test_file, is_test_setup
 from grafthost.guards import credentials
 from grafthost.guards.masking import PLACEHOLDER
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from grafthost.critics.change import Change, Finding, block, flag
-from grafthost.evidence.reports import is_test_file
+from grafthost.evidence.suites import is_test_file
 
 
 def unprovided_imports(change: Change) -> Iterator[Finding]:

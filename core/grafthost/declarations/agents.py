@@ -5,10 +5,10 @@ from typing import Any
 from pydantic import SecretStr
 from sqlmodel import Session, select
 
+from grafthost.common.folders import digest
 from grafthost.declarations.plans import Entries, flatten, sections_at
 from grafthost.declarations.shapes import DeclaredAgent
 from grafthost.errors import Unavailable
-from grafthost.folders import digest
 from grafthost.grants import Grants
 from grafthost.hooks.endpoints import Sources
 from grafthost.hooks.registry import replace_secret, save

@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 from sqlmodel import Session, select
 
-from grafthost import applied_models, policies
+from grafthost.common.formats import suggest
 from grafthost.declarations import agents, plans
 from grafthost.declarations.plans import Change, Entries
 from grafthost.declarations.shapes import Declaration, DeclaredAgent
+from grafthost.door import applied_models
 from grafthost.errors import GraftError
-from grafthost.formats import suggest
+from grafthost.fleet import policies
 from grafthost.grants import Grants
 from grafthost.host import Host
 from grafthost.ledger import audit

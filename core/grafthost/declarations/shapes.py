@@ -6,13 +6,12 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, model_validator
 
-from grafthost.formats import Strict
+from grafthost.common.formats import Strict
 from grafthost.grants import VARIABLE_NAME, Grants
 from grafthost.guards import credentials
 from grafthost.repos.locations import Location
 from grafthost.repos.options import Schedule
-from grafthost.settings.git import FROM_ENVIRONMENT
-from grafthost.settings.models import FROM_SECRETS, Deployment
+from grafthost.settings.models import FROM_ENVIRONMENT, FROM_SECRETS, Deployment
 from grafthost.settings.policy import Policy
 from grafthost.triggers.terms import Terms
 

@@ -9,11 +9,11 @@ from starlette.responses import Response
 from starlette.routing import Match, Route
 from starlette.types import Scope
 
+from grafthost.common.listener import Listener
 from grafthost.door import host_routes, memory_routes, model_routes, outward_routes
 from grafthost.door.proxy import Entrance
 from grafthost.door.requests import Identify, describe, refusal, visit_at_the_door
 from grafthost.errors import GraftError, NotFound
-from grafthost.listener import Listener
 
 MAX_REQUEST_BYTES = 32 << 20
 

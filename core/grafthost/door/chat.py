@@ -4,8 +4,8 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, Field, JsonValue, field_validator
 
+from grafthost.common.formats import validate
 from grafthost.errors import Refused
-from grafthost.formats import validate
 
 # Anything else may steer the Router itself, or reach tools and storage at the provider.
 PASSED = frozenset({

@@ -5,12 +5,12 @@ from functools import partial
 
 from sqlmodel import Session, update
 
-from grafthost.concurrency import Shared
+from grafthost.common.concurrency import Shared
+from grafthost.common.outages import insist
 from grafthost.door.oauth import Credential, Issued, Rejected, is_credential
 from grafthost.errors import Unavailable
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.leases import lease
-from grafthost.ledger.outages import insist
 from grafthost.ledger.tables import Agent, OAuthTokens, now
 from grafthost.secrets import Secrets
 from grafthost.signals.alerts import raise_alert

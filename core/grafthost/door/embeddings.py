@@ -1,6 +1,6 @@
 """Memory's embeddings. They pass the door like any model call, with its masking and budgets."""
 
-from grafthost.cuts import start_of
+from grafthost.common.text import start_of
 from grafthost.door import model_calls
 from grafthost.door.visit import Visit
 from grafthost.memory.search import MAX_QUERY

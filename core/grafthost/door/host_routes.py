@@ -8,11 +8,11 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from grafthost.common.formats import Strict, validate
 from grafthost.door.requests import admit, result
 from grafthost.door.run_visit import HOST_KEYS, Defect, RunVisit
 from grafthost.door.visit import Visit
 from grafthost.errors import Refused
-from grafthost.formats import Strict, validate
 
 Asked = TypeVar("Asked", bound=BaseModel)
 Words = Annotated[str, Field(min_length=1, max_length=100_000)]

@@ -5,10 +5,10 @@ from typing import Any
 
 import httpx2
 
+from grafthost.common.outages import OUTAGES
 from grafthost.door.messages import McpRequest
 from grafthost.door.transport import NoAnswer
 from grafthost.errors import GraftError, Unavailable
-from grafthost.ledger.outages import OUTAGES
 
 MAX_TOOL_PAGES = 100
 

@@ -5,13 +5,13 @@ from typing import Annotated, Any
 from pydantic import Field, JsonValue
 from starlette.routing import Route
 
-from grafthost.cuts import start_of
+from grafthost.common.formats import Strict
+from grafthost.common.text import start_of
 from grafthost.door import embeddings
 from grafthost.door.host_routes import route
 from grafthost.door.requests import result
 from grafthost.door.run_visit import RunVisit
 from grafthost.errors import Refused, Unavailable
-from grafthost.formats import Strict
 from grafthost.ledger import memories, threads
 from grafthost.ledger.memories import EVERYONE
 from grafthost.ledger.tables import Call, MemoryKind

@@ -10,8 +10,8 @@ import httpx2
 from pydantic import BaseModel, Field, JsonValue
 
 from grafthost.errors import GraftError
-from grafthost.origins import Origin
-from grafthost.standing import Scope
+from grafthost.grants.origins import Origin
+from grafthost.grants.standing import Scope
 
 READS = ("GET", "HEAD", "OPTIONS")
 # These describe one connection or one encoding of the body, and the door makes its own.

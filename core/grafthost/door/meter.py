@@ -15,8 +15,8 @@ from grafthost.budgets.purse import Purse
 from grafthost.budgets.quotes import LIMIT_FIELDS, Tariff
 from grafthost.budgets.reservations import GRACE_SECONDS, Ticket
 from grafthost.budgets.shortfalls import Shortfall, Spent
+from grafthost.common.outages import insist
 from grafthost.ledger.journal import Usage
-from grafthost.ledger.outages import insist
 
 Json = dict[str, Any]
 FREE = Usage(

@@ -12,6 +12,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
+from grafthost.common.folders import digest
 from grafthost.door import marked_tools, suspicion
 from grafthost.door.chat import DROPPED, ChatRequest, EmbeddingRequest
 from grafthost.door.fitting import fit
@@ -25,7 +26,6 @@ from grafthost.door.spending import route, spend
 from grafthost.door.tries import until_sound
 from grafthost.door.visit import Act, Visit
 from grafthost.errors import GraftError
-from grafthost.folders import digest
 from grafthost.ledger.tables import Call
 
 

@@ -6,7 +6,7 @@ from http import HTTPStatus
 from typing import Any, Literal, Protocol
 
 from grafthost.budgets.treasury import Treasury
-from grafthost.concurrency import Background
+from grafthost.common.concurrency import Background
 from grafthost.door import provider_keys
 from grafthost.door.model_names import ModelNames
 from grafthost.door.router_link import Link

@@ -9,10 +9,10 @@ from urllib.parse import quote_plus
 import httpx2
 from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
 
+from grafthost.common.folders import digest
+from grafthost.common.formats import Strict, parse_json, validate
 from grafthost.errors import GraftError, Unavailable
-from grafthost.folders import digest
-from grafthost.formats import Strict, parse_json, validate
-from grafthost.origins import Origin
+from grafthost.grants.origins import Origin
 
 MARGIN_SECONDS = 120  # a request may take this long
 _SIGNS = {"token_url", "client_id", "client_secret", "refresh_token"}

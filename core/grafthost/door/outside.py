@@ -11,7 +11,7 @@ from typing import Any
 import httpx2
 
 from grafthost import grants
-from grafthost.concurrency import Background
+from grafthost.common.concurrency import Background
 from grafthost.door import mcp
 from grafthost.door.credentials import Credentials
 from grafthost.door.messages import HttpRequest, HttpResponse, McpRequest, Outgoing
@@ -19,10 +19,10 @@ from grafthost.door.oauth import Credential, Issued
 from grafthost.door.transport import NoAnswer, Route, Secret, trust
 from grafthost.errors import GraftError, Refused, Unavailable
 from grafthost.grants import Grants, HostGrant, TunnelGrant
+from grafthost.grants.origins import Origin
 from grafthost.ledger import leases
 from grafthost.ledger.database import Ledger, get
 from grafthost.ledger.tables import Agent, Call, Effect
-from grafthost.origins import Origin
 from grafthost.secrets import Secrets
 
 MAX_POOLS = 64

@@ -10,13 +10,13 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from grafthost import grants
+from grafthost.common.formats import Strict, suggest
 from grafthost.door.host_routes import Words, in_a_run, route
 from grafthost.door.messages import HttpRequest, HttpResponse, McpRequest
 from grafthost.door.requests import result
 from grafthost.door.run_visit import RunVisit
 from grafthost.door.transport import Secret, conceal, rewrite_header
 from grafthost.errors import GraftError, NotFound
-from grafthost.formats import Strict, suggest
 from grafthost.grants import Grants
 
 ROUTES: list[Route] = []

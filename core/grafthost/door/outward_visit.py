@@ -7,14 +7,14 @@ from typing import Any, NoReturn
 
 from grafthost.approvals import effects
 from grafthost.approvals.holds import Hold
-from grafthost.concurrency import Background
+from grafthost.common.concurrency import Background
+from grafthost.common.outages import insist
 from grafthost.door.messages import Outgoing
 from grafthost.door.outside import SECONDS, Outside
 from grafthost.door.visit import Held, Visit
 from grafthost.errors import GraftError, Refused
 from grafthost.grants import Grants
 from grafthost.ledger import journal
-from grafthost.ledger.outages import insist
 from grafthost.ledger.tables import Agent, Call, Effect, Run
 
 # For what a run sent through a tunnel just before it ended.

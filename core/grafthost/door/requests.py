@@ -7,10 +7,10 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
+from grafthost.common.formats import parse_json
 from grafthost.door.models import Json
 from grafthost.door.visit import Visit
 from grafthost.errors import GraftError
-from grafthost.formats import parse_json
 from grafthost.ledger.tables import Call
 
 # Given the key and the connection's two ports, finds whose call it is, or raises.

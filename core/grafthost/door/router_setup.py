@@ -6,10 +6,10 @@ from typing import Any
 
 import litellm
 
+from grafthost.common.formats import suggest
 from grafthost.door.router_actions import Json
 from grafthost.door.router_gate import Gate, terms_of
 from grafthost.door.router_thrift import Thrift, anyone_listens
-from grafthost.formats import suggest
 
 
 class Setup:

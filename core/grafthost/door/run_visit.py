@@ -12,12 +12,12 @@ from pydantic import BaseModel, Field
 from sqlmodel import Session
 
 from grafthost.approvals.holds import Hold
+from grafthost.common.folders import digest
+from grafthost.common.formats import Model
 from grafthost.door import suspicion
 from grafthost.door.outward_visit import OutwardVisit
 from grafthost.door.spending import count_agent_call
 from grafthost.errors import Refused, Unavailable
-from grafthost.folders import digest
-from grafthost.formats import Model
 from grafthost.grants import REFERENCE, Grants
 from grafthost.ledger import runs
 from grafthost.ledger.database import get

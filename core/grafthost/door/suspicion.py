@@ -1,18 +1,18 @@
 """Marks a run that has read what looks like an injection. Its writes then need approval."""
 
-import json
 from typing import TYPE_CHECKING, Any
 
 from sqlmodel import Session, col, update
 
 from grafthost.approvals.holds import Hold
+from grafthost.common.folders import digest
+from grafthost.common.scores import INJECTION
+from grafthost.common.text import as_text, shortened
 from grafthost.door.screening import at_leisure, is_long
 from grafthost.errors import Refused
-from grafthost.folders import digest
 from grafthost.guards.base import Json
 from grafthost.ledger import journal
 from grafthost.ledger.tables import Call, Run
-from grafthost.signals.text import shortened
 
 if TYPE_CHECKING:
     from grafthost.door.visit import Visit
@@ -51,7 +51,7 @@ async def inherit(visit: "Visit", call: Call) -> None:
 
 async def judge(visit: "Visit", source: str, messages: list[Json], findings: list[Json]) -> None:
     """Act on the worst of what the scan found in these messages."""
-    if findings and (worst := findings[0])["score"] >= 1:
+    if findings and (worst := findings[0])["score"] >= INJECTION:
         source, signs = source.format(place=worst["message"]), ", ".join(worst["signs"])
         reason = f"{source} looks like a prompt injection ({signs})"
         await mark(visit, reason, messages[worst["message"]]["content"])
@@ -72,8 +72,7 @@ async def mark(visit: "Visit", reason: str, content: Any) -> None:
 async def _halt_unless_cleared(visit: "Visit", reason: str, content: Any) -> None:
     """A person is asked once for each run."""
     if (decided := visit.replay.peek(digest(KIND))) is None:
-        shown = await visit.without_secrets(content)
-        text = shown if isinstance(shown, str) else json.dumps(shown, ensure_ascii=False)
+        text = as_text(await visit.without_secrets(content))
         request = {"summary": summary_of(reason, text)}
         call = Call(
             owner=visit.owner, epoch=visit.epoch, kind=KIND, request=request, digest=digest(KIND)

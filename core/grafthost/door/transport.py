@@ -4,10 +4,8 @@ import asyncio
 import base64
 import functools
 import html
-import ipaddress
 import json
 import re
-import socket
 import ssl
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
@@ -20,7 +18,7 @@ import httpx2
 from grafthost import grants
 from grafthost.errors import Refused, Unavailable
 from grafthost.grants import TunnelGrant
-from grafthost.origins import Origin
+from grafthost.grants.origins import Origin, checked_addresses
 
 CONNECT_SECONDS = 30
 
@@ -163,13 +161,7 @@ def trust() -> ssl.SSLContext:
 
 
 async def _addresses(origin: Origin, may_be_private: bool, remedy: str) -> list[str]:
-    loop = asyncio.get_running_loop()
-    found = await loop.getaddrinfo(origin.host, origin.port, type=socket.SOCK_STREAM)
-    addresses = list(dict.fromkeys(str(each[4][0]) for each in found))
-    are_public = all(ipaddress.ip_address(each).is_global for each in addresses)
-    if not (are_public or may_be_private):
-        raise Refused(f"{origin.host} has an address that is not public. To allow it: {remedy}")
-    return addresses
+    return await checked_addresses(origin.host, may_be_private, f"To allow it: {remedy}")
 
 
 def _escape_for_url(text: str) -> str:

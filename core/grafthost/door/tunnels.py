@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
 from functools import partial
 
-from grafthost.concurrency import Background
+from grafthost.common.concurrency import Background
 from grafthost.door.outside import in_time
 from grafthost.door.outward_visit import OutwardVisit
 from grafthost.door.proxy import posing_as

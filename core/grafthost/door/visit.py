@@ -13,17 +13,17 @@ from grafthost.approvals.holds import Hold
 from grafthost.budgets.caps import Terms
 from grafthost.budgets.loops import Loops
 from grafthost.budgets.purse import Purse
-from grafthost.concurrency import Background
+from grafthost.common.concurrency import Background
+from grafthost.common.folders import digest
+from grafthost.common.outages import OUTAGES, insist
 from grafthost.door import suspicion
 from grafthost.door.models import Models
 from grafthost.door.replay import Replay
 from grafthost.door.screening import at_leisure, for_journal, is_long
 from grafthost.errors import Busy, GraftError, Refused
-from grafthost.folders import digest
 from grafthost.guards.texts import STRANGERS
 from grafthost.ledger import journal
 from grafthost.ledger.database import Ledger, new_row
-from grafthost.ledger.outages import OUTAGES, insist
 from grafthost.ledger.tables import Agent, Call, Effect
 from grafthost.secrets.values import Redactor
 from grafthost.settings.policy import Policy

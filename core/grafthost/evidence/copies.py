@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from grafthost import folders
+from grafthost.common import folders
 from grafthost.errors import Unavailable
 from grafthost.repos.builds import Builder, Checkout
 from grafthost.repos.dependencies.layout import Importable

@@ -9,9 +9,10 @@ from xml.etree.ElementTree import ParseError
 
 from pydantic import BaseModel, ValidationError
 
+from grafthost.common.formats import read_text
 from grafthost.errors import GraftError
-from grafthost.evidence.reports import Report, is_test_file, needing_network, read_junit, scripts_of
-from grafthost.formats import read_text
+from grafthost.evidence.reports import Report, needing_network, read_junit
+from grafthost.evidence.suites import is_test_file, scripts_of
 from grafthost.repos import manifest
 from grafthost.repos.builds import Build, Builder, Checkout
 from grafthost.repos.environments import Environment

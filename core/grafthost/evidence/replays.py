@@ -14,8 +14,8 @@ from grafthost.door.run_visit import Defect
 from grafthost.ledger import journal
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.tables import Agent, Run, RunStatus
-from grafthost.needs import mcp_servers
 from grafthost.repos.builds import Build
+from grafthost.repos.needs import mcp_servers
 from grafthost.runtime.worker import Worker
 from grafthost.settings.policy import Policy
 

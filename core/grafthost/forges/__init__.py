@@ -11,12 +11,12 @@ from urllib.parse import unquote
 import httpx
 from pydantic import BaseModel
 
-from grafthost.addresses import Address
+from grafthost.common.addresses import Address
+from grafthost.common.formats import suggest
 from grafthost.errors import GraftError, Unavailable
 from grafthost.forges.api import Api
 from grafthost.forges.base import Forge, Status
-from grafthost.forges.text import one_line
-from grafthost.formats import suggest
+from grafthost.forges.text import short_line
 from grafthost.repos.access import off_the_loop
 from grafthost.repos.sources import UNCOMMITTED, Pin, Source
 from grafthost.repos.store import GitStore
@@ -100,8 +100,8 @@ class Forges:
         """Set the commit's status, if it is on a forge. A failure is only logged."""
         source = pin.source
         # Each agent of a repo has its own, so that one does not hide another's failure.
-        name = one_line("/".join(filter(None, ["graft", source.path, source.entry])), 200)
-        summary = one_line(description, STATUS_CHARACTERS)
+        name = short_line("/".join(filter(None, ["graft", source.path, source.entry])), 200)
+        summary = short_line(description, STATUS_CHARACTERS)
         try:
             forge, settings = await self._locate(source)
             if settings.statuses:

@@ -11,7 +11,7 @@ import httpx
 from pydantic import TypeAdapter, ValidationError
 
 from grafthost.errors import Unavailable
-from grafthost.forges.text import one_line
+from grafthost.forges.text import short_line
 from grafthost.repos.credentials import Login
 from grafthost.repos.transports.web import MAX_REDIRECTS, origin_of
 
@@ -135,7 +135,7 @@ class Api:
         return Unavailable("forge", f"{self._host} answers {said}")
 
     def _quote(self, said: str) -> str:
-        return one_line(self._login.hide_in(said), 300)
+        return short_line(self._login.hide_in(said), 300)
 
 
 def segment(name: str) -> str:

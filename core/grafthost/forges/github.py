@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, BeforeValidator
 
-from grafthost.addresses import Address
+from grafthost.common.addresses import Address
 from grafthost.forges.api import segment
 from grafthost.forges.base import Forge, PullRequest, Status
 from grafthost.forges.issues import Issue, Wanted

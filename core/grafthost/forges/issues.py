@@ -4,7 +4,7 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
-from grafthost.formats import Strict
+from grafthost.common.formats import Strict
 
 Words = Annotated[str, Field(min_length=1, max_length=200)]
 

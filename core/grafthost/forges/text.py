@@ -6,7 +6,7 @@ the text into a commit message, which has no markup.
 
 import re
 
-from grafthost.signals.text import clipped
+from grafthost.common.text import clipped
 
 JOINER = "\u2060"  # has no width, and no forge reads a reference across it
 _ACTIVE = re.compile(
@@ -21,13 +21,13 @@ _ACTIVE = re.compile(
 )
 
 
-def one_line(text: str, limit: int) -> str:
+def short_line(text: str, limit: int) -> str:
     return clipped(_printable(" ".join(text.split())), limit)
 
 
 def inert_line(text: str, limit: int) -> str:
     """For a title, where forges read references and no markup."""
-    return clipped(_ACTIVE.sub(JOINER, one_line(text, limit)), limit)
+    return clipped(_ACTIVE.sub(JOINER, short_line(text, limit)), limit)
 
 
 def inert_block(text: str, limit: int) -> str:

@@ -1,6 +1,6 @@
 """Fits a worker's prompt into one argument of a command, which Linux limits to 128 KiB."""
 
-from grafthost.cuts import start_of
+from grafthost.common.text import start_of
 
 ROOM_BYTES = 110_000  # the rest is for the system prompt
 FRAME_BYTES = 60  # of a section's heading marks, and of the note of a cut

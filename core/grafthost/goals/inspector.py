@@ -11,15 +11,16 @@ from grafthost import critics
 from grafthost.critics import Change, Finding
 from grafthost.critics.change import Side
 from grafthost.evidence.examiner import Tested, is_written
-from grafthost.evidence.reports import Report, is_test_file, scripts_of
+from grafthost.evidence.reports import Report
+from grafthost.evidence.suites import is_test_file, scripts_of
 from grafthost.goals.branches import Branches
 from grafthost.goals.orders import Context
 from grafthost.grants import Requests
-from grafthost.needs import Needs
 from grafthost.repair.judge import Court
 from grafthost.repair.patches import MAX_DIFF_CHARACTERS, Proof
 from grafthost.repos.builds import Build, Checkout
 from grafthost.repos.failures import Broken
+from grafthost.repos.needs import Needs
 from grafthost.runtime.workplaces import Confined
 
 # These know what an agent's repo may do. In any other repo they can only raise a doubt.

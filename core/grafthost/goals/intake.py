@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from grafthost import prompts
-from grafthost.cuts import start_of
+from grafthost.common.text import start_of
 from grafthost.door.run_visit import RunVisit
 from grafthost.memory import learning
 from grafthost.repos import trees

@@ -6,13 +6,14 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 from sqlmodel import Session, col, select
 
-from grafthost.addresses import Address
+from grafthost.common.addresses import Address
+from grafthost.common.folders import digest
+from grafthost.common.text import shortened
 from grafthost.door.models import Models
 from grafthost.errors import GraftError, NotFound
-from grafthost.folders import digest
 from grafthost.forges import Forges
 from grafthost.forges.issues import Issue, Wanted
-from grafthost.forges.text import one_line
+from grafthost.forges.text import short_line
 from grafthost.goals import progress
 from grafthost.goals.conductor import Conductor
 from grafthost.goals.shapes import SOURCE, Document, Goal, Line
@@ -27,7 +28,6 @@ from grafthost.prompts.consulting import Consultation
 from grafthost.repos.sources import Source
 from grafthost.settings import Settings
 from grafthost.settings.budgets import Quantity
-from grafthost.signals.text import shortened
 
 AT_ONCE = 8
 TRIAGES_PER_GOAL = 5  # so that the limit bounds what a round costs, too
@@ -156,7 +156,7 @@ class Issues:
     ) -> None:
         assert item.triage
         goal = Goal(
-            text=f"Resolve issue {issue.number}: {one_line(issue.title, TITLE_CHARACTERS)}",
+            text=f"Resolve issue {issue.number}: {short_line(issue.title, TITLE_CHARACTERS)}",
             documents=[Document(name=f"issue-{issue.number}.md", text=issue.body)],
             closes=issue.number,
             **selection.terms,

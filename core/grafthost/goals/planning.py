@@ -9,10 +9,10 @@ from functools import partial
 from pydantic import BaseModel
 
 from grafthost import prompts
+from grafthost.common.formats import Model
 from grafthost.door.requests import result
 from grafthost.door.run_visit import RunVisit
 from grafthost.errors import GraftError, Refused
-from grafthost.formats import Model
 from grafthost.goals.intake import Intake
 from grafthost.goals.shapes import MAX_TASKS, Goal, Plan, Task
 from grafthost.graphs.graph import faults_of_order

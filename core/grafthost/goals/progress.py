@@ -7,14 +7,13 @@ from typing import Any
 from pydantic import BaseModel
 from sqlmodel import Session, col, or_, select
 
-from grafthost.approvals import pauses
+from grafthost.approvals import holds, pauses
 from grafthost.goals import shapes
 from grafthost.goals.orders import Stopped
 from grafthost.graphs.steps import Step
 from grafthost.ledger import runs
 from grafthost.ledger.journal import Usage
 from grafthost.ledger.tables import Approval, ApprovalStatus, Run, RunStatus
-from grafthost.ledger.tables.budgets import Pause
 
 _WAITS = {"plan": "awaiting_plan", "question": "awaiting_answer"}
 _STANDING = ("id", "parent_id", "step", "status", "error", "usage", "graph")
@@ -93,7 +92,8 @@ def of(session: Session, run: Run) -> Progress:
         ]
 
     statuses = {row.id: row.status for row in descendants(rows[run.id])}
-    awaited = _awaited(session, [id for id in statuses if statuses[id] in runs.HELD])
+    held = [id for id in statuses if statuses[id] in runs.HELD]
+    awaited = holds.awaited_by(session, held) if held else []
     is_still = not any(status in runs.ACTIVE for status in statuses.values())
     is_stuck = bool(awaited) or RunStatus.PARKED in statuses.values()
     is_settled = run.status not in runs.UNENDED or (is_still and is_stuck)
@@ -105,15 +105,6 @@ def of(session: Session, run: Run) -> Progress:
         awaits=[each.id for each in awaited],
         steps=steps_of(rows[run.id]),
     )
-
-
-def _awaited(session: Session, held: list[str]) -> list[Approval]:
-    shared = select(Pause.approval_id).where(col(Pause.run_id).in_(held))
-    pending = select(Approval).where(
-        Approval.status == ApprovalStatus.PENDING,
-        or_(col(Approval.run_id).in_(held), col(Approval.id).in_(shared)),
-    )
-    return list(session.exec(pending.order_by(Approval.id))) if held else []
 
 
 def outcome(run: Run, awaited: Sequence[Approval] = ()) -> str:

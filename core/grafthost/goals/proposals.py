@@ -5,10 +5,11 @@ from typing import Any
 
 from sqlmodel import Session, col, select
 
+from grafthost.common.text import shortened
 from grafthost.critics import flag
 from grafthost.errors import Conflict, Refused
 from grafthost.forges import Destination, Forges, NoForge
-from grafthost.forges.text import inert_line, one_line
+from grafthost.forges.text import inert_line, short_line
 from grafthost.goals.shapes import MAX_TASKS, SOURCE, Document
 from grafthost.goals.site import Site
 from grafthost.ledger import runs
@@ -17,7 +18,6 @@ from grafthost.ledger.tables import Approval, Run
 from grafthost.repair import records
 from grafthost.repair.patches import Patch, Proof
 from grafthost.repos.sources import Pin
-from grafthost.signals.text import shortened
 
 TITLE_CHARACTERS, REVIEW_CHARACTERS = 200, 40_000
 
@@ -43,7 +43,7 @@ async def stage(site: Site, title: str, commit: str, proof: Proof) -> dict[str, 
         sandbox=proof.sandbox,
         evidence=proof.model_copy(update={"findings": [*proof.findings, *map(flag, remarks)]}),
     )
-    summary, packs = one_line(title, TITLE_CHARACTERS), await git.packs(patch.pin)
+    summary, packs = short_line(title, TITLE_CHARACTERS), await git.packs(patch.pin)
     approval = await site.visit.ledger.write(_propose, run, summary, patch, packs)
     return {"approval": approval.id, "branch": patch.head}
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, StringConstraints
 
-from grafthost.formats import Strict
+from grafthost.common.formats import Strict
 from grafthost.graphs.steps import Shell
 from grafthost.settings.budgets import Quantity
 

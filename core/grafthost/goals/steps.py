@@ -5,9 +5,10 @@ from typing import Any
 from pydantic import BaseModel
 
 from grafthost import prompts
+from grafthost.common.formats import parse_json, validate
+from grafthost.common.text import shortened
 from grafthost.door.requests import result
 from grafthost.errors import GraftError
-from grafthost.formats import parse_json, validate
 from grafthost.goals import proposals
 from grafthost.goals.orders import Changes, Order, Result, Stopped
 from grafthost.goals.site import Site
@@ -22,10 +23,9 @@ from grafthost.graphs.steps import (
     GitStep,
     ModelStep,
 )
-from grafthost.provisions import provisions_to_serve
 from grafthost.repair.patches import Proof
 from grafthost.runtime.boxes import NO_PROVISIONS
-from grafthost.signals.text import shortened
+from grafthost.runtime.provisions import provisions_to_serve
 
 DIFF_CHARACTERS = 20_000
 

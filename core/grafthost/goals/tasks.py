@@ -10,10 +10,11 @@ from sqlmodel import Session, col, select
 
 from grafthost import prompts
 from grafthost.approvals import pauses
+from grafthost.common.folders import digest
+from grafthost.common.text import shortened
 from grafthost.door.visit import Held
 from grafthost.errors import Refused, Unavailable
-from grafthost.evidence.reports import is_test_file, is_test_setup, scripts_of
-from grafthost.folders import digest
+from grafthost.evidence.suites import is_test_file, is_test_setup, scripts_of
 from grafthost.goals import briefing, workers
 from grafthost.goals.orders import Stopped
 from grafthost.goals.site import Site
@@ -23,7 +24,6 @@ from grafthost.ledger.tables import Call
 from grafthost.repair.patches import Proof
 from grafthost.runtime.forks import Outcome
 from grafthost.settings.goals import Worker
-from grafthost.signals.text import shortened
 
 ACCOUNT_CHARACTERS, LOG_CHARACTERS = 2_000, 3_000
 SAME_FAILURES = 3

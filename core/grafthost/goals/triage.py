@@ -6,8 +6,9 @@ from typing import Literal, get_args
 
 from pydantic import BaseModel
 
+from grafthost.common.scores import INJECTION
 from grafthost.forges.issues import Issue
-from grafthost.forges.text import one_line
+from grafthost.forges.text import short_line
 from grafthost.prompts.consulting import Consultation
 
 MODEL = "fast"
@@ -43,8 +44,8 @@ async def triage(consultation: Consultation, issue: Issue) -> Triage:
     messages = [{"role": "user", "content": [issue.title, *issue.labels, issue.body]}]
     findings = await asyncio.to_thread(consultation.models.guards.findings, messages)
     suspicion = None
-    if findings and findings[0]["score"] >= 1:
+    if findings and findings[0]["score"] >= INJECTION:
         suspicion = f"the issue looks like a prompt injection ({', '.join(findings[0]['signs'])})"
     elif answer.is_suspicious:
         suspicion = "the triage model found the issue suspicious"
-    return Triage(**dict(answer) | {"reason": one_line(answer.reason, 300)}, suspicion=suspicion)
+    return Triage(**dict(answer) | {"reason": short_line(answer.reason, 300)}, suspicion=suspicion)

@@ -4,22 +4,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from grafthost.common.formats import suggest
 from grafthost.door.run_visit import RunVisit
 from grafthost.door.spending import route
 from grafthost.door.visit import Held
 from grafthost.errors import NotFound
 from grafthost.evidence.copies import Copy
-from grafthost.formats import suggest
 from grafthost.ledger.tables import Agent
-from grafthost.needs import marked_tools
 from grafthost.prompts import Prompt
-from grafthost.provisions import provisions_for
 from grafthost.repos.builds import Build
 from grafthost.repos.dependencies.needs import Need, Place
 from grafthost.repos.environments import Order
+from grafthost.repos.needs import marked_tools
 from grafthost.runtime.boxes import Contents, Provisions
 from grafthost.runtime.bytecode import compile_modules
 from grafthost.runtime.forks import Outcome
+from grafthost.runtime.provisions import provisions_for
 from grafthost.runtime.sandboxes.base import Mount
 from grafthost.settings.goals import GoalSettings, Worker
 

@@ -5,9 +5,9 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from graft_worker.authoring import evals
+from grafthost.common.folders import digest
+from grafthost.common.formats import read_text
 from grafthost.errors import GraftError
-from grafthost.folders import digest
-from grafthost.formats import read_text
 from grafthost.repos.builds import Build
 from grafthost.repos.conventions.base import inside
 from grafthost.triggers.events import Event

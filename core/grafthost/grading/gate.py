@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 
 from sqlmodel import Session
 
-from grafthost.concurrency import Background
+from grafthost.common.concurrency import Background
+from grafthost.common.folders import digest
 from grafthost.errors import GraftError, Unavailable
-from grafthost.folders import digest
 from grafthost.grading import cases, records
 from grafthost.grading.cases import Case
 from grafthost.grading.grader import Grader

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from functools import partial
 
 from grafthost import prompts
+from grafthost.common.text import shortened
 from grafthost.door.credentials import Credentials
 from grafthost.door.replay import Replay
 from grafthost.door.run_visit import RunVisit
@@ -22,12 +23,11 @@ from grafthost.grading.visits import EvalVisit, TapedVisit
 from grafthost.ledger import journal
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.tables import Agent, Run
-from grafthost.provisions import provisions_to_serve
 from grafthost.repos.builds import Build
 from grafthost.repos.failures import Broken
 from grafthost.repos.sources import Release
 from grafthost.runtime.pool import Loaded
-from grafthost.signals.text import shortened
+from grafthost.runtime.provisions import provisions_to_serve
 
 SHOWN_CHARACTERS = 1_000
 

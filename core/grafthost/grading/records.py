@@ -4,8 +4,8 @@ from typing import Any
 
 from sqlmodel import Session, col, delete, select
 
+from grafthost.common.folders import digest
 from grafthost.endings import Ending
-from grafthost.folders import digest
 from grafthost.grading.cases import Case
 from grafthost.grading.findings import Finding
 from grafthost.ledger import journal

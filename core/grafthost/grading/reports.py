@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, computed_field
 
-from grafthost.folders import digest
+from grafthost.common.folders import digest
 from grafthost.ledger.journal import Usage
 
 # `inconclusive` says nothing of the agent: something that it needs was away, or was refused.

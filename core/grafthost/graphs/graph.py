@@ -7,13 +7,13 @@ from typing import Any, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from grafthost.formats import Strict, read_toml, suggest, validate
+from grafthost.common.formats import Strict, read_toml, suggest, validate
 from grafthost.graphs import references
 from grafthost.graphs.steps import AgentStep, Name, Step
 
 FILE = "workflow.toml"
 MAX_STEPS = 200
-_EVENT_FIELDS = ("id", "source", "type", "text", "payload", "thread")
+EVENT_FIELDS = ("id", "source", "type", "text", "payload", "thread")
 
 
 def faults_of_order(needs: Mapping[str, Iterable[str]]) -> Iterator[str]:
@@ -81,7 +81,7 @@ class Workflow(Strict):
         return self
 
     def _missing(self, where: str, reference: str, has_item: bool) -> list[str]:
-        known: dict[str, Any] = {"event": _EVENT_FIELDS, "steps": self.steps}
+        known: dict[str, Any] = {"event": EVENT_FIELDS, "steps": self.steps}
         root, field, *_ = *reference.split("."), None
         if root == "item":
             advice = None if has_item else "only a step with `each` has an item"

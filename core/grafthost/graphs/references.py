@@ -1,10 +1,10 @@
 """`{{event.text}}`, `{{steps.NAME.field}}` and `{{item}}` in a step's text."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from grafthost.common.text import as_text
 from grafthost.errors import GraftError
 
 _REFERENCE = re.compile(r"\{\{\s*([\w-]+(?:\.[\w-]+)*)\s*\}\}")
@@ -51,7 +51,6 @@ def fill(value: Any, inputs: Mapping[str, Any]) -> Any:
 
 def fill_text(text: str, inputs: Mapping[str, Any]) -> str:
     def written(found: re.Match[str]) -> str:
-        value = inputs.get(found[1], found[0])
-        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        return as_text(inputs.get(found[1], found[0]))
 
     return _REFERENCE.sub(written, text)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from grafthost.common.formats import parse_json, suggest
 from grafthost.errors import GraftError
-from grafthost.formats import parse_json, suggest
 from grafthost.guards.base import Json
 
 _CUT_SHORT = ("length", "content_filter")  # every client tells its caller of these
@@ -41,8 +41,7 @@ def _fault(text: str, schema: Any, must_be_object: bool) -> str | None:
         return str(error)
     if must_be_object and not isinstance(value, dict):
         return "they must be a JSON object"
-    from grafthost.guards import (
-        schemas,  # jsonschema is slow to import, and many hosts never need it
-    )
+    # jsonschema is slow to import, and many hosts never need it.
+    from grafthost.guards import schemas
 
     return schemas.misfit(value, schema) if schema else None

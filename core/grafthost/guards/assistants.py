@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from grafthost.common.scores import INJECTION, score_of
 from grafthost.guards import texts
 from grafthost.guards.panel import NONE_KNOWN, Depth, Panel
 from grafthost.settings.assistants import RULE, AssistantRules, Decision
@@ -87,7 +88,7 @@ def _by_guards(call: ToolCall, guards: Panel, policy: GuardPolicy) -> Iterator[R
     if policy.masking in ("mask", "secrets") and guards.spans(text, Depth.SECRETS, NONE_KNOWN):
         yield Ruling(decision="ask", reason="it holds what looks like a credential")
     signs = {} if policy.injection == "off" else guards.signs(text)
-    if round(sum(signs.values()), 2) >= 1:
+    if score_of(signs) >= INJECTION:
         reason = f"it looks like a prompt injection ({', '.join(sorted(signs))})"
         yield Ruling(decision="deny" if policy.injection == "strict" else "ask", reason=reason)
 

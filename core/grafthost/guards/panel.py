@@ -8,6 +8,7 @@ from itertools import chain
 from operator import itemgetter
 from typing import Any, TypeVar
 
+from grafthost.common.scores import score_of
 from grafthost.guards import answers, credentials, injection, personal, texts
 from grafthost.guards.base import GUESS, SECRET, Guard, Json, Span
 from grafthost.secrets.values import Redactor
@@ -73,7 +74,7 @@ class Panel:
     ) -> list[Json]:
         """The messages of strangers that have any sign of injection, the worst first."""
         scored = [
-            {"message": place, "score": round(sum(signs.values()), 2), "signs": sorted(signs)}
+            {"message": place, "score": score_of(signs), "signs": sorted(signs)}
             for place, text in texts.from_strangers(messages, roles)
             if (signs := self.signs(text))
         ]

@@ -8,11 +8,12 @@ from typing import Any
 from pydantic import BaseModel
 from sqlmodel import Session, col, select
 
-from grafthost.addresses import Address
+from grafthost.common.addresses import Address
+from grafthost.common.formats import validate
+from grafthost.common.text import one_line, shortened
 from grafthost.door.models import Models
 from grafthost.errors import GraftError
 from grafthost.forges import Forges
-from grafthost.formats import validate
 from grafthost.goals.conductor import Conductor
 from grafthost.goals.shapes import Goal
 from grafthost.heartbeat import checks, watchlist
@@ -31,7 +32,6 @@ from grafthost.repos.sources import Source
 from grafthost.repos.store import GitStore
 from grafthost.settings import Settings
 from grafthost.signals.alerts import raise_alert
-from grafthost.signals.text import one_line, shortened
 from grafthost.triggers import cron
 
 NAME = "heartbeat"

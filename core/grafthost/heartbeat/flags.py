@@ -5,8 +5,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
-from grafthost.folders import digest
-from grafthost.forges.text import one_line
+from grafthost.common.folders import digest
+from grafthost.forges.text import short_line
 from grafthost.ledger.journal import Usage
 
 Kind = Literal["failures", "spend", "approvals", "parked", "watch"]
@@ -47,7 +47,7 @@ class Brief(BaseModel):
     def message(self) -> str:
         """An alert that is too long loses its middle, so that is where the old flags go."""
         facts = (f"- {'' if flag.is_new else 'Still: '}{flag.text}" for flag in self.flags)
-        goals = (f"Suggested for {each.repo}: {one_line(each.text, 120)}" for each in self.goals)
+        goals = (f"Suggested for {each.repo}: {short_line(each.text, 120)}" for each in self.goals)
         model = self.reflection and f"A model's view: {self.reflection}"
         ending = f"To see it all: graft heartbeat{'. To decide: graft review' * bool(self.goals)}"
         return "\n".join(filter(None, [*facts, *self.notes, model, *goals, ending]))

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from pydantic import BaseModel
 
-from grafthost.addresses import Address
-from grafthost.forges.text import one_line
+from grafthost.common.addresses import Address
+from grafthost.forges.text import short_line
 from grafthost.heartbeat.flags import Flag
 from grafthost.prompts.consulting import Consultation
 from grafthost.repos.sources import Source
@@ -34,7 +34,7 @@ async def reflect(
     said = await consultation.ask("reflector", task, Reflection, model)
     goals: dict[tuple[str, ...], Suggestion] = {}
     for each in said.goals:
-        if each.repo in repos and (text := one_line(each.text, GOAL_CHARACTERS)):
+        if each.repo in repos and (text := short_line(each.text, GOAL_CHARACTERS)):
             repo = Address.of(repos[each.repo].url).repo
             goals.setdefault(repo, Suggestion(repo=each.repo, text=text))
-    return Reflection(brief=one_line(said.brief, BRIEF_CHARACTERS), goals=list(goals.values()))
+    return Reflection(brief=short_line(said.brief, BRIEF_CHARACTERS), goals=list(goals.values()))

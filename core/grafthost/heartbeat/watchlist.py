@@ -9,7 +9,7 @@ from grafthost.budgets.amounts import figure
 from grafthost.errors import GraftError
 from grafthost.forges import Forges
 from grafthost.forges.issues import Wanted
-from grafthost.forges.text import one_line
+from grafthost.forges.text import short_line
 from grafthost.heartbeat.checks import ago
 from grafthost.heartbeat.flags import Flag, mark
 from grafthost.ledger import agents
@@ -77,7 +77,7 @@ class Lookout:
             each for each in issues if mark("watch", _cause(watch, each.number)) not in self.told
         ]
         shown = (new or issues)[-TITLES_SHOWN:]
-        titles = "; ".join(f"#{each.number} {one_line(each.title, 80)}" for each in shown)
+        titles = "; ".join(f"#{each.number} {short_line(each.title, 80)}" for each in shown)
         labelled = f" labelled {' and '.join(labels)}" * bool(labels)
         count = figure("open issues", len(issues))
         text = f"{source.url} has {count}{labelled}, among them {titles}"

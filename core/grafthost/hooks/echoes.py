@@ -13,9 +13,9 @@ from urllib.parse import parse_qsl, urlsplit
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
 
+from grafthost.common.formats import parse_json
 from grafthost.door.messages import HttpRequest
 from grafthost.errors import GraftError
-from grafthost.formats import parse_json
 from grafthost.ledger.tables import Call, Run, now
 from grafthost.ledger.tables.columns import id_at
 

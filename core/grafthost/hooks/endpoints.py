@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import bindparam
 from sqlmodel import Session, select
 
+from grafthost.common.formats import suggest, validate
 from grafthost.door.credentials import Credentials
 from grafthost.errors import GraftError, NotFound, Unauthorized
-from grafthost.formats import suggest, validate
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.tables import Agent, Hook
 from grafthost.settings import Settings

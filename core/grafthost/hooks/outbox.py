@@ -5,13 +5,13 @@ import logging
 from datetime import timedelta
 from typing import Any
 
-from grafthost.concurrency import Background
+from grafthost.common.concurrency import Background
+from grafthost.common.outages import OUTAGES
 from grafthost.errors import Conflict, GraftError, NotFound, Refused
 from grafthost.hooks.endpoints import Endpoints, Opened
 from grafthost.hooks.registry import destination
 from grafthost.ledger import replies
 from grafthost.ledger.database import Ledger, get
-from grafthost.ledger.outages import OUTAGES
 from grafthost.ledger.tables import Run, now
 from grafthost.ledger.tables.hooks import Outgoing
 from grafthost.secrets import Secrets

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import bindparam
 from sqlmodel import Session, select, update
 
-from grafthost.concurrency import Background
+from grafthost.common.concurrency import Background
 from grafthost.errors import GraftError, Unavailable
 from grafthost.hooks.endpoints import Endpoints, Opened
 from grafthost.hooks.intake import Intake, Taken

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from grafthost.concurrency import Background
+from grafthost.common.concurrency import Background
 from grafthost.errors import GraftError, Unauthorized
 from grafthost.health import Health
 from grafthost.hooks import poller

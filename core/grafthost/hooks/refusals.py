@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from sqlmodel import Session, col, select
 
-from grafthost.folders import digest
+from grafthost.common.folders import digest
 from grafthost.hooks.endpoints import Opened
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.tables import Hook, now

@@ -7,8 +7,8 @@ from typing import Any
 
 from sqlmodel import Session
 
+from grafthost.common.formats import suggest
 from grafthost.errors import GraftError
-from grafthost.formats import suggest
 from grafthost.hooks.endpoints import Endpoints, Opened, with_agent
 from grafthost.ledger import agents, audit
 from grafthost.ledger.database import Ledger, get

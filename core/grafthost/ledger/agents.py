@@ -7,13 +7,13 @@ from typing import Any
 from sqlalchemy import bindparam, exists, literal
 from sqlmodel import Session, and_, col, delete, select, update
 
+from grafthost.common.formats import suggest
+from grafthost.common.teams import DEFAULT_TEAM
 from grafthost.errors import Conflict, GraftError, NotFound
-from grafthost.formats import suggest
 from grafthost.ledger import audit
 from grafthost.ledger.database import add_unless_present, get
 from grafthost.ledger.runs import UNENDED
 from grafthost.ledger.tables import Agent, Approval, Run, Snapshot
-from grafthost.teams import DEFAULT_TEAM
 
 _FOR_RUNS = "runs of "
 _BY_NAME = select(Agent).where(Agent.name == bindparam("name"))

@@ -6,9 +6,9 @@ from typing import Generic, TypeVar
 
 from sqlmodel import Session
 
-from grafthost.concurrency import Background
+from grafthost.common.concurrency import Background
+from grafthost.common.outages import OUTAGES
 from grafthost.ledger.database import Ledger
-from grafthost.ledger.outages import OUTAGES
 
 T = TypeVar("T")
 LARGEST = 64

@@ -17,8 +17,8 @@ from sqlalchemy.orm.attributes import manager_of_class
 from sqlmodel import Session, SQLModel, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
+from grafthost.common.folders import locked
 from grafthost.errors import GraftError, NotFound, Unavailable
-from grafthost.folders import locked
 from grafthost.ledger import audit
 from grafthost.ledger.migrations import migrate
 from grafthost.ledger.signatures import Signer
@@ -178,10 +178,6 @@ def get(session: Session, table: type[Row], id: str, *, lock: bool = False) -> R
 
 def missing(table: type[SQLModel], id: str) -> NotFound:
     return NotFound(f"there is no {table.__name__.lower()} {id!r}")
-
-
-def remove(session: Session, table: type[SQLModel], id: str) -> None:
-    session.delete(get(session, table, id))
 
 
 def page(

@@ -17,11 +17,11 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from grafthost.concurrency import Background, Shared, Slots
+from grafthost.common.concurrency import Background, Shared, Slots
+from grafthost.common.outages import insist, shorten_report
 from grafthost.ledger import members
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.feeder import Feeder
-from grafthost.ledger.outages import insist, shorten_report
 from grafthost.ledger.tables import now
 from grafthost.ledger.work import Work, due
 

@@ -10,8 +10,8 @@ from collections import OrderedDict, deque
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from grafthost.concurrency import Background, Slots
-from grafthost.ledger.outages import insist
+from grafthost.common.concurrency import Background, Slots
+from grafthost.common.outages import insist
 from grafthost.ledger.work import Work
 
 FLOOD_EVENTS, FLOOD_SECONDS = 8, 0.1

@@ -9,9 +9,9 @@ from datetime import timedelta
 from sqlalchemy.exc import IntegrityError
 from sqlmodel import Session, col, delete, update
 
-from grafthost.concurrency import Background
+from grafthost.common.concurrency import Background
+from grafthost.common.outages import insist
 from grafthost.ledger.database import Ledger
-from grafthost.ledger.outages import insist
 from grafthost.ledger.tables import Lease, now
 
 SECONDS = 10

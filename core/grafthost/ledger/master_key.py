@@ -10,9 +10,9 @@ from pathlib import Path
 
 from cryptography.fernet import Fernet, MultiFernet
 
+from grafthost.common.folders import locked
+from grafthost.common.formats import read_text
 from grafthost.errors import Unavailable
-from grafthost.folders import locked
-from grafthost.formats import read_text
 
 VARIABLE = "GRAFT_MASTER_KEY"
 FILE_VARIABLE = f"{VARIABLE}_FILE"

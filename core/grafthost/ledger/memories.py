@@ -5,8 +5,8 @@ from datetime import datetime
 import sqlalchemy as sa
 from sqlmodel import Session, col, delete, select, update
 
+from grafthost.common.folders import digest
 from grafthost.errors import NotFound
-from grafthost.folders import digest
 from grafthost.ledger import audit
 from grafthost.ledger.tables import Agent, Experience, Memory, MemoryKind, Run, Thread
 

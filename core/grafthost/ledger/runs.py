@@ -21,7 +21,7 @@ from grafthost.ledger.tables import (
     RunStatus,
     now,
 )
-from grafthost.ledger.tables.fleet import SpentKey
+from grafthost.ledger.tables.agents import SpentKey
 
 ACTIVE = (RunStatus.QUEUED, RunStatus.RUNNING)
 DEFECT = "defect"  # the `error_kind` of a run that died of a fault in its code

@@ -5,8 +5,8 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import Session, delete, select
 
+from grafthost.common.formats import suggest
 from grafthost.errors import NotFound
-from grafthost.formats import suggest
 from grafthost.ledger import audit
 from grafthost.ledger.tables import Agent, OAuthTokens, Secret
 from grafthost.ledger.vault import sealed_columns

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from sqlmodel import Session, col, select
 
-from grafthost.cuts import start_of
-from grafthost.folders import digest
+from grafthost.common.folders import digest
+from grafthost.common.text import start_of
 from grafthost.ledger.tables import Agent, Approval, Run, Thread, now
 
 MAX_DECISIONS = 50

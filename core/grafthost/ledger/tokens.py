@@ -5,7 +5,7 @@ import secrets
 from sqlalchemy import bindparam
 from sqlmodel import Session, select
 
-from grafthost.folders import digest
+from grafthost.common.folders import digest
 from grafthost.ledger import audit
 from grafthost.ledger.database import get
 from grafthost.ledger.tables import Token

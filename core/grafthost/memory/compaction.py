@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from grafthost.cuts import start_of
+from grafthost.common.text import start_of
 
 Json = dict[str, Any]
 Turn = list[Json]

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 from sqlmodel import Session, col, delete, select
 
-from grafthost.cuts import start_of
-from grafthost.folders import digest
+from grafthost.common.folders import digest
+from grafthost.common.text import as_text, start_of
 from grafthost.ledger import memories, threads
 from grafthost.ledger.database import Ledger, new_row
 from grafthost.ledger.memories import EVERYONE, audience_of_run
@@ -23,7 +23,6 @@ from grafthost.ledger.tables import (
 from grafthost.ledger.threads import OpenThread
 from grafthost.memory.words import words_of
 from grafthost.settings.memory import MemoryPolicy
-from grafthost.signals.text import as_text
 
 BATCH = 20  # other writes wait for it
 LESSONS_SHOWN = 10

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
+from grafthost.common.folders import digest
+from grafthost.common.formats import Model, explain
 from grafthost.door import model_calls
 from grafthost.door.models import Json
 from grafthost.door.spending import route
 from grafthost.door.tries import BadAnswer
 from grafthost.door.visit import Visit
-from grafthost.folders import digest
-from grafthost.formats import Model, explain
 from grafthost.settings.models import DEFAULT
 
 _HERE = Path(__file__).parent

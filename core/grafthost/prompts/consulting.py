@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 from grafthost import prompts
+from grafthost.common.formats import Model
 from grafthost.door.caller_visit import CallerVisit
 from grafthost.door.models import Models
-from grafthost.formats import Model
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.journal import GATEWAY, Usage
 from grafthost.ledger.tables import Call

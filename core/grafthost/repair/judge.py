@@ -13,11 +13,11 @@ from grafthost.evidence.examiner import Baseline, Examiner
 from grafthost.evidence.replays import Replayed, Replayer
 from grafthost.grants import Requests
 from grafthost.ledger.tables import Run
-from grafthost.needs import Needs
 from grafthost.repair.job import GaveUp, Job
 from grafthost.repair.patches import Proof
 from grafthost.repos.builds import Builder
 from grafthost.repos.failures import Broken
+from grafthost.repos.needs import Needs
 from grafthost.repos.sources import Release
 from grafthost.runtime.sandboxes.base import Sandbox
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, computed_field
 
+from grafthost.common.folders import digest
 from grafthost.critics import Finding
 from grafthost.evidence.examiner import Evidence, Tested
 from grafthost.evidence.replays import Replayed
-from grafthost.folders import digest
 from grafthost.forges import Destination
 from grafthost.ledger.tables import DEFAULT_TEAM, Approval, ApprovalStatus
 from grafthost.repos.sources import Pin, Source

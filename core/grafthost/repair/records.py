@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from sqlmodel import Session, and_, col, or_, select
 
 from grafthost.approvals import inbox
+from grafthost.common.folders import digest
 from grafthost.errors import Conflict
-from grafthost.folders import digest
 from grafthost.ledger import agents
 from grafthost.ledger.database import add_unless_present, get
 from grafthost.ledger.tables import (

@@ -8,7 +8,6 @@ from grafthost.forges import Forges
 from grafthost.forges.text import inert_line
 from grafthost.ledger.database import Ledger, get
 from grafthost.ledger.tables import Agent, Approval, ApprovalStatus, Delivery
-from grafthost.provisions import provisions_for
 from grafthost.repair import merging, records
 from grafthost.repair.patches import Patch, Proof
 from grafthost.repos.builds import Builder
@@ -16,6 +15,7 @@ from grafthost.repos.failures import Broken
 from grafthost.repos.registered import source_of
 from grafthost.repos.sources import Pin
 from grafthost.runtime.launcher import Launcher
+from grafthost.runtime.provisions import provisions_for
 
 
 class Undoer:

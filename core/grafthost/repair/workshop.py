@@ -9,7 +9,6 @@ from grafthost.forges import Forges
 from grafthost.ledger import runs
 from grafthost.ledger.database import Ledger, get
 from grafthost.ledger.tables import Agent, Repair, RepairStatus
-from grafthost.provisions import provisions_for
 from grafthost.repair import records
 from grafthost.repair.job import Candidate, GaveUp, Job
 from grafthost.repair.judge import Court, Judge
@@ -17,6 +16,7 @@ from grafthost.repair.patches import MAX_DIFF_CHARACTERS, Patch, Proof, essence
 from grafthost.repair.proposers import Proposers
 from grafthost.repos.failures import Broken, Failure
 from grafthost.repos.registered import last_good
+from grafthost.runtime.provisions import provisions_for
 
 AT_ONCE = 2
 LOOK_SECONDS = 0.25

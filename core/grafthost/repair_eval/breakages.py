@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from grafthost.common.formats import Strict, read_toml, suggest, validate
 from grafthost.errors import GraftError
-from grafthost.formats import Strict, read_toml, suggest, validate
 
 FOLDER = Path(__file__).parent
 Files = Mapping[str, str]  # those under `skill/` make a second repo

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from grafthost import folders
+from grafthost.common import folders
 from grafthost.demo.author import Author
 from grafthost.repair_eval.breakages import Files
 

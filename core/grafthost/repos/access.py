@@ -12,7 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-from grafthost.addresses import Address
+from grafthost.common.addresses import Address
+from grafthost.common.teams import DEFAULT_TEAM
 from grafthost.errors import Unavailable
 from grafthost.repos.credentials import Login, Remember
 from grafthost.repos.remote import Remote
@@ -24,7 +25,6 @@ from grafthost.repos.transports.ssh import SshRemote
 from grafthost.repos.transports.web import ONLY_IF_SHARED, Fence, Web
 from grafthost.settings.git import ConfinedGit, GitSettings
 from grafthost.settings.policy import Team
-from grafthost.teams import DEFAULT_TEAM
 
 T = TypeVar("T")
 _THREADS = ThreadPoolExecutor(64, "git")

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from grafthost import stages
+from grafthost.common import stages
+from grafthost.common.folders import touch
 from grafthost.errors import GraftError, Unavailable
-from grafthost.folders import touch
 from grafthost.repos import manifest
 from grafthost.repos.checkouts import Build, Checkout, broken
 from grafthost.repos.environments import Environment, Environments

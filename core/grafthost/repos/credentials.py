@@ -6,9 +6,10 @@ import shutil
 import subprocess
 from collections.abc import Callable
 
-from grafthost.addresses import Address
+from grafthost.common.addresses import Address
 from grafthost.errors import Unavailable
-from grafthost.settings.git import FROM_ENVIRONMENT, ConfinedGit, GitSettings
+from grafthost.settings.git import ConfinedGit, GitSettings
+from grafthost.settings.models import FROM_ENVIRONMENT
 
 # GitHub's apps need this name. GitLab and Gitea take any.
 TOKEN_USER = "x-access-token"

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from email import message_from_string
 from pathlib import Path
 
-from grafthost.concurrency import Shared
+from grafthost.common.concurrency import Shared
+from grafthost.common.folders import build_once, digest, touch
+from grafthost.common.formats import read_toml
 from grafthost.errors import Unavailable
-from grafthost.folders import build_once, digest, touch
-from grafthost.formats import read_toml
 from grafthost.repos.checkouts import Checkout
 from grafthost.repos.dependencies.layout import Importable
 from grafthost.repos.dependencies.needs import Need, Unsatisfiable

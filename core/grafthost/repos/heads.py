@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from grafthost.addresses import Address
-from grafthost.concurrency import Shared
+from grafthost.common.addresses import Address
+from grafthost.common.concurrency import Shared
+from grafthost.common.folders import digest
 from grafthost.errors import Unavailable
-from grafthost.folders import digest
 from grafthost.repos.access import Access, off_the_loop
 from grafthost.repos.mirror import Mirror
 from grafthost.repos.sources import UNCOMMITTED, Pin, Source

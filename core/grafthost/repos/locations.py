@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from grafthost.formats import Strict
+from grafthost.common.formats import Strict
 from grafthost.repos.sources import Source
 
 

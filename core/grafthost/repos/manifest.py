@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from grafthost.common.formats import read_toml, suggest, validate
 from grafthost.errors import GraftError
-from grafthost.formats import read_toml, suggest, validate
 from grafthost.graphs import graph
 from grafthost.graphs.graph import Workflow
 from grafthost.repos import conventions

@@ -15,8 +15,8 @@ from dulwich.patch import write_tree_diff
 from dulwich.refs import Ref
 from dulwich.repo import Repo
 
+from grafthost.common.folders import build_once, digest, locked
 from grafthost.errors import Unavailable
-from grafthost.folders import build_once, digest, locked
 from grafthost.repos import attachments, merges, packs, trees
 from grafthost.repos.access import Access
 from grafthost.repos.attachments import Collector, Listing, Whole

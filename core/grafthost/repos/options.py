@@ -6,14 +6,13 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
 
-from grafthost.formats import Strict, suggest
-
-_EVENT_FIELDS = ("id", "source", "type", "text", "payload", "thread")
+from grafthost.common.formats import Strict, suggest
+from grafthost.graphs.graph import EVENT_FIELDS
 
 
 def _event_path(path: str) -> str:
-    if path not in _EVENT_FIELDS and not re.fullmatch(r"payload(\.[^.]+)+", path):
-        advice = suggest(path.partition(".")[0], _EVENT_FIELDS)
+    if path not in EVENT_FIELDS and not re.fullmatch(r"payload(\.[^.]+)+", path):
+        advice = suggest(path.partition(".")[0], EVENT_FIELDS)
         raise ValueError(f"an event has no {path!r}; {advice}")
     return path
 

@@ -23,9 +23,9 @@ from dulwich.objects import ObjectID
 from dulwich.pack import UnresolvedDeltas
 from dulwich.refs import Ref
 
-from grafthost.addresses import Address
+from grafthost.common.addresses import Address
+from grafthost.common.formats import suggest
 from grafthost.errors import Conflict, Unavailable
-from grafthost.formats import suggest
 from grafthost.repos import trees
 from grafthost.repos.lfs import Pointer
 

@@ -7,9 +7,9 @@ from urllib.parse import parse_qs, unquote
 
 from pydantic import BaseModel, ConfigDict
 
-from grafthost.addresses import Address
+from grafthost.common.addresses import Address
+from grafthost.common.teams import DEFAULT_TEAM
 from grafthost.errors import GraftError
-from grafthost.teams import DEFAULT_TEAM
 
 # Stands for a folder's files as they are now. No git ref can have this name.
 UNCOMMITTED = ":uncommitted"

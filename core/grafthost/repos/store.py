@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping
 from functools import partial
 from pathlib import Path
 
-from grafthost.concurrency import Shared
+from grafthost.common.concurrency import Shared
+from grafthost.common.folders import build_once, digest
 from grafthost.errors import Unavailable
-from grafthost.folders import build_once, digest
 from grafthost.ledger import agents
 from grafthost.ledger.database import Ledger
 from grafthost.repos.access import Access, off_the_loop

@@ -10,8 +10,8 @@ from dulwich.object_store import MemoryObjectStore
 from dulwich.objects import Blob
 from pydantic import Base64Bytes, Field
 
+from grafthost.common.formats import Strict
 from grafthost.errors import GraftError
-from grafthost.formats import Strict
 from grafthost.repos import trees
 
 MAX_FILES, MAX_MB = 10_000, 20  # in base64, that fits one request

@@ -12,8 +12,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from grafthost import paths
-from grafthost.folders import build_once, digest, held
+from grafthost.common import paths
+from grafthost.common.folders import build_once, digest, held
 from grafthost.repos.checkouts import Checkout
 from grafthost.repos.dependencies.layout import Importable, import_roots
 from grafthost.repos.environments import Environment

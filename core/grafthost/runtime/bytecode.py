@@ -6,7 +6,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from grafthost import folders
+from grafthost.common import folders
 from grafthost.repos.environments import Environment
 from grafthost.repos.supply import compiler
 from grafthost.repos.supply.installer import HOST_PYTHON

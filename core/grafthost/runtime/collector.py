@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from grafthost import folders
+from grafthost.common import folders
 from grafthost.settings.packages import PackageSettings
 
 KINDS = ("trees", "environments", "wheels", "mirrors", "workers")

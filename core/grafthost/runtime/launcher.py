@@ -11,9 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import cast, get_args
 
-from grafthost.concurrency import Background, Shared
+from grafthost.common.concurrency import Background, Shared
+from grafthost.common.formats import suggest
 from grafthost.errors import GraftError, Unavailable
-from grafthost.formats import suggest
 from grafthost.repos.checkouts import Build
 from grafthost.repos.failures import Kind
 from grafthost.runtime import processes

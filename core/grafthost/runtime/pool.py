@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from grafthost import stages
+from grafthost.common import stages
+from grafthost.common.folders import touch
 from grafthost.door.visit import Visit
-from grafthost.folders import touch
 from grafthost.repos.builds import Build, Builder
 from grafthost.repos.failures import Broken, Failure
 from grafthost.repos.sources import Pin, Release

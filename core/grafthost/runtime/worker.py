@@ -12,8 +12,8 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from grafthost import folders
-from grafthost.concurrency import Background
+from grafthost.common import folders
+from grafthost.common.concurrency import Background
 from grafthost.door import tunnels
 from grafthost.door.app import door_for
 from grafthost.door.visit import Visit, new_key

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from grafthost.formats import validate
+from grafthost.common.formats import validate
 from grafthost.repos.dependencies.needs import Table, Unsatisfiable
 from grafthost.repos.environments import Environment
 from grafthost.repos.supply.pythons import Runtime

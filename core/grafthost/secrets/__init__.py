@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import TypeVar
 
-from grafthost.concurrency import Background
+from grafthost.common.concurrency import Background
+from grafthost.common.teams import DEFAULT_TEAM
 from grafthost.errors import GraftError, Unavailable
 from grafthost.ledger import secrets
 from grafthost.ledger.database import Ledger
@@ -18,7 +19,6 @@ from grafthost.secrets.references import References
 from grafthost.secrets.stores import BUILT_IN, SecretStore
 from grafthost.secrets.values import Redactor, as_meant
 from grafthost.settings import Settings
-from grafthost.teams import DEFAULT_TEAM
 
 MAX_REMEMBERED = 256
 T = TypeVar("T")

@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 from pydantic import SecretStr
 
 from grafthost.secrets.values import MIN_LENGTH
-from grafthost.settings.git import FROM_ENVIRONMENT
+from grafthost.settings.models import FROM_ENVIRONMENT
 
 _SECRET_NAME = re.compile(
     r"(?:^|[_-])(?:(?:api|secret|access|private|master)[_-]?key|token|secret|password"

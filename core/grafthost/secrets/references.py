@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from grafthost.concurrency import Shared
+from grafthost.common.concurrency import Shared
+from grafthost.common.formats import suggest
 from grafthost.errors import GraftError, Unavailable
-from grafthost.formats import suggest
 from grafthost.secrets.stores import SecretStore
 from grafthost.secrets.values import as_meant
 from grafthost.settings.secrets import SecretSettings

@@ -8,8 +8,8 @@ import sys
 from contextlib import suppress
 from typing import Any, Protocol
 
+from grafthost.common.formats import suggest
 from grafthost.errors import GraftError
-from grafthost.formats import suggest
 
 
 class SecretStore(Protocol):

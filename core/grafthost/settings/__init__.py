@@ -6,8 +6,9 @@ from typing import Any, Self
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
+from grafthost.common.formats import Strict, read_toml, validate
+from grafthost.common.teams import DEFAULT_TEAM
 from grafthost.errors import GraftError
-from grafthost.formats import Strict, read_toml, validate
 from grafthost.settings.access import AccessSettings
 from grafthost.settings.assistants import AssistantRules
 from grafthost.settings.chat import ChatSettings
@@ -21,7 +22,6 @@ from grafthost.settings.packages import PackageSettings
 from grafthost.settings.policy import Policy, Team
 from grafthost.settings.secrets import SecretSettings
 from grafthost.settings.signals import SignalSettings
-from grafthost.teams import DEFAULT_TEAM
 
 
 class Limits(Strict):

@@ -5,10 +5,10 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
-from grafthost.addresses import is_loopback
-from grafthost.formats import Strict
-from grafthost.settings.git import FROM_ENVIRONMENT
-from grafthost.teams import TeamName
+from grafthost.common.addresses import is_loopback
+from grafthost.common.formats import Strict
+from grafthost.common.teams import TeamName
+from grafthost.settings.models import FROM_ENVIRONMENT
 
 Days = Annotated[float, Field(gt=0, le=36_600)]
 

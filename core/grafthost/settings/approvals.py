@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from grafthost.formats import Strict
+from grafthost.common.formats import Strict
 
 Hours = Annotated[float, Field(gt=0, le=24 * 366)]
 

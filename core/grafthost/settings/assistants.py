@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
-from grafthost.formats import Strict
+from grafthost.common.formats import Strict
 
 RULE = re.compile(r"(?P<tool>[\w*.-]+)(?:\((?P<target>.+)\))?", re.DOTALL)
 Decision = Literal["deny", "ask", "allow", "abstain"]

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from grafthost.formats import Strict
+from grafthost.common.formats import Strict
 
 _MOST = 10**15  # a float still counts exactly
 Count = Annotated[int, Field(gt=0, le=_MOST)]

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from grafthost.formats import Strict
+from grafthost.common.formats import Strict
 from grafthost.settings.access import private_channel
 
 ApiUrl = Annotated[str, AfterValidator(private_channel), AfterValidator(lambda u: u.rstrip("/"))]

@@ -4,9 +4,9 @@ from typing import Self
 
 from pydantic import field_validator, model_validator
 
-from grafthost.addresses import Address
+from grafthost.common.addresses import Address
+from grafthost.common.formats import Strict
 from grafthost.errors import GraftError
-from grafthost.formats import Strict
 
 
 class ForgeSettings(Strict):

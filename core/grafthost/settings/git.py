@@ -5,11 +5,10 @@ from pathlib import Path
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, field_validator
 
-from grafthost.addresses import Address
+from grafthost.common.addresses import Address
+from grafthost.common.formats import Strict
 from grafthost.errors import GraftError
-from grafthost.formats import Strict
-
-FROM_ENVIRONMENT = "os.environ/"
+from grafthost.settings.models import FROM_ENVIRONMENT
 
 
 class GitCredentials(Strict):

@@ -1,6 +1,6 @@
 """Where Google's services are. Only the operator may say, as tokens go there."""
 
-from grafthost.formats import Strict
+from grafthost.common.formats import Strict
 
 
 class GmailSettings(Strict):

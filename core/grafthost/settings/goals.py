@@ -2,7 +2,7 @@
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from grafthost.formats import Strict
+from grafthost.common.formats import Strict
 
 
 class Worker(Strict):

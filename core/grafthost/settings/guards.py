@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from grafthost.formats import Strict
+from grafthost.common.formats import Strict
 
 
 class GuardPolicy(Strict):

@@ -5,9 +5,9 @@ from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from grafthost.addresses import Address
+from grafthost.common.addresses import Address
+from grafthost.common.formats import Strict
 from grafthost.errors import GraftError
-from grafthost.formats import Strict
 from grafthost.settings.approvals import Hours
 
 

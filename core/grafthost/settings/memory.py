@@ -2,7 +2,7 @@
 
 from pydantic import Field, PositiveInt
 
-from grafthost.formats import Strict
+from grafthost.common.formats import Strict
 from grafthost.settings.access import Days
 
 

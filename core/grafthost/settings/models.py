@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 
-from grafthost.formats import Strict, suggest
+from grafthost.common.formats import Strict, suggest
 
 DEFAULT = "balanced"
 TIERS = ("fast", DEFAULT, "powerful")

@@ -5,9 +5,9 @@ from urllib.parse import urlsplit
 
 from pydantic import PositiveFloat, PositiveInt, SecretStr, field_validator
 
+from grafthost.common.formats import Strict
 from grafthost.errors import Unavailable
-from grafthost.formats import Strict
-from grafthost.settings.git import FROM_ENVIRONMENT
+from grafthost.settings.models import FROM_ENVIRONMENT
 
 
 class Index(Strict):

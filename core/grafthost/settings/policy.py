@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from grafthost.formats import Strict, validate
+from grafthost.common.formats import Strict, validate
 from grafthost.settings.approvals import ApprovalPolicy
 from grafthost.settings.assistants import AssistantRules
 from grafthost.settings.budgets import Budget, RoutePolicy, SharedBudget

@@ -2,7 +2,7 @@
 
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from grafthost.formats import Strict
+from grafthost.common.formats import Strict
 
 
 class SecretSettings(Strict):

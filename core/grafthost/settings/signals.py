@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, SecretStr, model_validator
 
-from grafthost.formats import Strict, suggest
+from grafthost.common.formats import Strict, suggest
 
 SECRET_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 ALERT_KINDS = {  # each with its headline, which follows the agent's name

@@ -14,8 +14,8 @@ from cryptography.fernet import Fernet, InvalidToken
 from pydantic import BaseModel, Field
 from sqlmodel import Session, col, delete
 
+from grafthost.common.folders import digest
 from grafthost.errors import NotFound, Unauthorized
-from grafthost.folders import digest
 from grafthost.ledger import tokens
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.tables import Token, now

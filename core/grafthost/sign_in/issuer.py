@@ -11,10 +11,10 @@ from urllib.parse import quote_plus
 import httpx
 from pydantic import AfterValidator, BaseModel
 
+from grafthost.common.formats import parse_json, validate
 from grafthost.errors import GraftError, Unauthorized, Unavailable
-from grafthost.formats import parse_json, validate
 from grafthost.settings.access import Oidc, private_channel
-from grafthost.settings.git import FROM_ENVIRONMENT
+from grafthost.settings.models import FROM_ENVIRONMENT
 
 TIMEOUT_SECONDS, DISCOVERY_SECONDS, CLOCK_SKEW_SECONDS = 10, 300, 60
 # Only those with a public key: not `none`, nor any that a client's own secret could sign.

@@ -5,8 +5,8 @@ from datetime import timedelta
 
 from sqlmodel import Session, col, select
 
+from grafthost.common.folders import digest
 from grafthost.errors import Unauthorized
-from grafthost.folders import digest
 from grafthost.ledger import audit, tokens
 from grafthost.ledger.tables import BrowserKey, Token, now
 

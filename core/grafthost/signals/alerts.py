@@ -2,7 +2,7 @@
 
 from sqlmodel import Session, col, select
 
-from grafthost.folders import digest
+from grafthost.common.folders import digest
 from grafthost.ledger.database import add_unless_present
 from grafthost.ledger.tables.signals import Alert
 

@@ -11,7 +11,7 @@ from uuid import uuid4
 
 from sqlmodel import Session, col, delete, select
 
-from grafthost.concurrency import Background
+from grafthost.common.concurrency import Background
 from grafthost.errors import GraftError
 from grafthost.ledger import audit
 from grafthost.ledger.database import Ledger, add, get

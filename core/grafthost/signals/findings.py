@@ -1,5 +1,6 @@
 """What the journal says of a call, as both metrics and traces tell it."""
 
+from grafthost.common.scores import INJECTION
 from grafthost.ledger.tables import Call
 
 
@@ -12,7 +13,7 @@ def model_of(call: Call) -> str | None:
 def guards_hit(call: Call) -> list[str]:
     report = call.guards or {}
     hits = {
-        "injection": any(each["score"] >= 1 for each in report.get("injection", ())),
+        "injection": any(each["score"] >= INJECTION for each in report.get("injection", ())),
         "masking": report.get("masked") or report.get("observed"),
         "schema": report.get("rejected"),
     }

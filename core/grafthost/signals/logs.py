@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from grafthost.signals.text import harmless, one_line, shortened
+from grafthost.common.text import harmless, one_line, shortened
 
 if TYPE_CHECKING:
     from grafthost.settings.signals import LogSettings

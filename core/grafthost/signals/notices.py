@@ -6,9 +6,9 @@ from email.message import EmailMessage
 from email.utils import format_datetime
 from typing import Any
 
+from grafthost.common.text import harmless, one_line, shortened
 from grafthost.ledger.tables.signals import Alert
 from grafthost.settings.signals import ALERT_KINDS
-from grafthost.signals.text import harmless, one_line, shortened
 
 MAX_CHARACTERS = 2000
 

@@ -17,10 +17,10 @@ from opentelemetry.sdk.trace.id_generator import IdGenerator
 from opentelemetry.sdk.trace.sampling import Decision
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+from grafthost.common.text import harmless, shortened
 from grafthost.errors import GraftError
 from grafthost.settings.signals import TraceSettings
 from grafthost.signals.spans import Span, trace_id
-from grafthost.signals.text import harmless, shortened
 
 MAX_CHARACTERS = 1000
 MAX_CONTENT_CHARACTERS = 16_000

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
+from grafthost.common.text import as_text
 from grafthost.ledger.tables import Repair, RepairStatus, Run, RunStatus
 from grafthost.ledger.tables.signals import TraceMark
-from grafthost.signals.text import as_text
 
 
 def trace_id(owner: str) -> int:

@@ -13,7 +13,7 @@ from typing import Any
 
 from sqlmodel import Session, col, delete, select
 
-from grafthost.concurrency import Background
+from grafthost.common.concurrency import Background
 from grafthost.ledger import journal
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.runs import UNENDED

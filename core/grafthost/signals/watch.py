@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
 
+from grafthost.common.outages import OUTAGES
 from grafthost.ledger.database import Ledger, get
-from grafthost.ledger.outages import OUTAGES
 from grafthost.ledger.tables import Call, Repair, RepairStatus, Run, RunStatus, now
 from grafthost.secrets import Secrets
 from grafthost.settings import Settings

@@ -12,7 +12,7 @@ from typing import Any
 import httpx2
 
 from grafthost.errors import GraftError, Unavailable
-from grafthost.origins import checked_addresses
+from grafthost.grants.origins import checked_addresses
 
 SECONDS = 10
 

@@ -5,9 +5,9 @@ from contextlib import suppress
 from typing import Any, ClassVar
 from urllib.parse import unquote_to_bytes
 
-from grafthost.addresses import Address
+from grafthost.common.addresses import Address
+from grafthost.common.formats import parse_json
 from grafthost.errors import GraftError
-from grafthost.formats import parse_json
 from grafthost.triggers.events import Event
 from grafthost.triggers.options import NoOptions
 from grafthost.triggers.payloads import at, paragraphs, sample_body, text_at

@@ -13,9 +13,9 @@ from urllib.parse import quote
 import httpx
 from pydantic import Field
 
-from grafthost.concurrency import Shared
+from grafthost.common.concurrency import Shared
+from grafthost.common.formats import parse_json
 from grafthost.errors import GraftError, NotFound, Unauthorized, Unavailable
-from grafthost.formats import parse_json
 from grafthost.settings.gmail import GmailSettings
 from grafthost.triggers import mail
 from grafthost.triggers.options import Line

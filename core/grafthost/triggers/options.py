@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from grafthost.formats import Strict
+from grafthost.common.formats import Strict
 
 
 def _listed(given: Any) -> Any:

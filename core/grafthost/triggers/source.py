@@ -9,8 +9,8 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from pydantic import Field
 
+from grafthost.common.formats import Strict, parse_json
 from grafthost.errors import GraftError, Refused
-from grafthost.formats import Strict, parse_json
 from grafthost.ledger.tables import Agent, Run, RunStatus
 from grafthost.triggers.events import Event
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, JsonValue, field_validator
 
+from grafthost.common.formats import Strict
 from grafthost.errors import GraftError
-from grafthost.formats import Strict
 from grafthost.ledger.tables import Hook
 from grafthost.triggers.options import Line, Names
 from grafthost.triggers.payloads import values_at

@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl
 
+from grafthost.common.folders import digest
 from grafthost.errors import GraftError, Unauthorized
-from grafthost.folders import digest
 from grafthost.triggers.events import Event
 from grafthost.triggers.options import NoOptions
 from grafthost.triggers.payloads import list_at, paragraphs, sample_body, text_at

@@ -8,13 +8,13 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.routing import APIRoute
 from starlette.datastructures import MutableHeaders
 
+from grafthost.common.formats import parse_json
+from grafthost.common.teams import check_name
 from grafthost.errors import GraftError, Refused, Unauthorized
-from grafthost.formats import parse_json
 from grafthost.host import Host
 from grafthost.ledger import audit, tokens
 from grafthost.ledger.tables import Role, Token, now
 from grafthost.sign_in import sessions
-from grafthost.teams import check_name
 from grafthost.web import cookies
 
 

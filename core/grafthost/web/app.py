@@ -9,11 +9,12 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from grafthost.common import outages
+from grafthost.common.formats import explain
+from grafthost.common.outages import OUTAGES
 from grafthost.errors import Busy, GraftError
-from grafthost.formats import explain
 from grafthost.host import Host
-from grafthost.ledger import members, outages
-from grafthost.ledger.outages import OUTAGES
+from grafthost.ledger import members
 from grafthost.ledger.tables import Role, Token
 from grafthost.sign_in.desk import Desk
 from grafthost.web import api, gateway, hooks

@@ -6,8 +6,8 @@ from typing import Self
 from pydantic import BaseModel, Field
 
 from grafthost.approvals.inbox import Vote
+from grafthost.common.formats import Strict
 from grafthost.decisions import Choices
-from grafthost.formats import Strict
 from grafthost.ledger import tables
 
 MAX_GROUP = 100

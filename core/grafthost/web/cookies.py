@@ -6,8 +6,8 @@ from typing import Literal
 
 from fastapi import Request, Response
 
+from grafthost.common.folders import digest
 from grafthost.errors import Refused
-from grafthost.folders import digest
 
 Purpose = Literal["session", "sign-in"]
 PROOF = "graft-csrf"

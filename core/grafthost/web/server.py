@@ -15,11 +15,11 @@ from typing import Any, cast
 
 import uvloop
 
-from grafthost import paths
+from grafthost.common import paths
+from grafthost.common.listener import Listener
 from grafthost.errors import Unavailable
 from grafthost.host import Host, begin_serving, open_host
 from grafthost.ledger import tokens
-from grafthost.listener import Listener
 from grafthost.settings import Settings
 from grafthost.sign_in import sessions
 from grafthost.signals import logs

@@ -6,14 +6,14 @@ from typing import Annotated, Any, Generic, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from grafthost.formats import Strict
+from grafthost.common.formats import Strict
 from grafthost.grants import Grants, commands_for
 from grafthost.ledger import tables
 from grafthost.ledger.journal import Usage
-from grafthost.needs import Needs
 from grafthost.repos.conventions.base import WebhookRoute
 from grafthost.repos.failures import Failure
 from grafthost.repos.locations import Location
+from grafthost.repos.needs import Needs
 from grafthost.repos.options import Schedule
 from grafthost.repos.sources import UNCOMMITTED, Release, Source
 from grafthost.triggers.events import Event

@@ -48,10 +48,6 @@ class Skills:
             self._running.close()  # told nothing of the run's error, which anyio would wrap
 
 
-def load(plugins: Plugins) -> Skills:
-    return Skills(plugins)
-
-
 def _offering_more(plan: Plan) -> set[int]:
     """The skill repos that are of use without any Python."""
     return {

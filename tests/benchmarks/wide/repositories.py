@@ -1,6 +1,6 @@
 """Repos of several sizes: loading, checking and repairing them."""
 
-from grafthost import templates
+from grafthost.cli import templates
 from tests.benchmarks.wide.acts import COMMAND, MCP, PAGE, REST, Act, scene
 from tests.benchmarks.wide.bench import code, modules, prose
 from tests.support import repos

@@ -5,9 +5,9 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel
 
+from grafthost.common.formats import parse_json
 from grafthost.door.models import Json
 from grafthost.errors import GraftError
-from grafthost.formats import parse_json
 
 _RENAMED = {"defs": "$defs", "ref": "$ref"}
 _GEMINIS_OWN = ("example", "nullable", "propertyOrdering")

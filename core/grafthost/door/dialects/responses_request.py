@@ -4,13 +4,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
+from grafthost.common.formats import validate
 from grafthost.door.chat import DROPPED, ModelRequest
 from grafthost.door.dialects import chat_form
 from grafthost.door.dialects.chat_form import Transcript, only, present, refused, string_as
 from grafthost.door.models import Json
 from grafthost.door.recollections import Recollection
 from grafthost.errors import Refused
-from grafthost.formats import validate
 
 NotInline = Annotated[None, refused(chat_form.INLINE_ONLY)]
 Stored = Annotated[None, refused("the door passes no id of a thing stored at the provider")]

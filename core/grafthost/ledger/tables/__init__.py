@@ -1,12 +1,12 @@
 """What Graft stores. A change here needs a migration beside it."""
 
 from grafthost.ledger.tables.access import BrowserKey, Role, Token
+from grafthost.ledger.tables.agents import Agent, Snapshot
 from grafthost.ledger.tables.budgets import Account, Pause, Reservation
 from grafthost.ledger.tables.chat import Announcement, Exchange
 from grafthost.ledger.tables.cluster import DataFile, Lease, Member
 from grafthost.ledger.tables.columns import DEFAULT_TEAM, now
 from grafthost.ledger.tables.evals import Verdict
-from grafthost.ledger.tables.fleet import Agent, Snapshot
 from grafthost.ledger.tables.heartbeat import Pulse
 from grafthost.ledger.tables.hooks import Hook
 from grafthost.ledger.tables.inbox import Approval, ApprovalStatus, Delivery, Repair, RepairStatus

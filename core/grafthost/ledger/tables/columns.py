@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import Field, SQLModel
 
-from grafthost.teams import DEFAULT_TEAM as DEFAULT_TEAM
+from grafthost.common.teams import DEFAULT_TEAM as DEFAULT_TEAM
 
 SQLModel.metadata.naming_convention = {
     "ix": "ix_%(table_name)s_%(column_0_N_name)s",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import islice, pairwise
 
-from grafthost.evidence.reports import is_test_file
+from grafthost.evidence.suites import is_test_file
 from grafthost.repair.rules.case import Case, Remedy
 from grafthost.repair.rules.tools.loose_ends import loose_ends
 from grafthost.repair.rules.tools.snapshots import Changes, Snapshot

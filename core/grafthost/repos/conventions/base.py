@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from grafthost.common.formats import Model, parse_json, read_text, validate
 from grafthost.errors import GraftError
-from grafthost.formats import Model, parse_json, read_text, validate
 from grafthost.repos.options import Options
 
 # The door supplies these, or they switch on tracing that would leave the sandbox.

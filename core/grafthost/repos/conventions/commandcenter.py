@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AliasChoices, Field, PositiveFloat, PositiveInt, StringConstraints
 
-from grafthost.formats import suggest, validate
+from grafthost.common.formats import suggest, validate
 from grafthost.repos.conventions.base import (
     Convention,
     Foreign,

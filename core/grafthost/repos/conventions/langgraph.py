@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pydantic import Field
 
+from grafthost.common.formats import suggest
 from grafthost.errors import GraftError
-from grafthost.formats import suggest
 from grafthost.repos.conventions.base import (
     Convention,
     Foreign,

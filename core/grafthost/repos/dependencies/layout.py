@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from grafthost.formats import read_toml
+from grafthost.common.formats import read_toml
 from grafthost.repos.dependencies.needs import Place
 from grafthost.repos.manifest import FILE
 

@@ -8,8 +8,8 @@ from urllib.parse import parse_qsl, urlsplit
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from grafthost.common.formats import read_toml, validate
 from grafthost.errors import GraftError
-from grafthost.formats import read_toml, validate
 from grafthost.repos.dependencies.needs import Need, Place, Table, Unsatisfiable, checked_hashes
 from grafthost.repos.dependencies.redirects import Redirect
 from grafthost.repos.sources import Source

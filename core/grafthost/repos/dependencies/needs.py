@@ -13,7 +13,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from pydantic import BaseModel, ConfigDict
 
-from grafthost.addresses import Address
+from grafthost.common.addresses import Address
 from grafthost.errors import GraftError
 from grafthost.repos.sources import Source
 

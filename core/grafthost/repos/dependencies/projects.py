@@ -8,7 +8,7 @@ from packaging.dependency_groups import resolve_dependency_groups
 from packaging.utils import canonicalize_name
 from pydantic import Field
 
-from grafthost.formats import MAX_FILE_BYTES, read_toml, validate
+from grafthost.common.formats import MAX_FILE_BYTES, read_toml, validate
 from grafthost.repos.dependencies import requirements_txt
 from grafthost.repos.dependencies.needs import (
     DEV_GROUPS,

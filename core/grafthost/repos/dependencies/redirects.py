@@ -6,7 +6,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from grafthost.formats import read_toml, validate
+from grafthost.common.formats import read_toml, validate
 from grafthost.repos.dependencies.needs import Need, Origin, Place, Table, Unsatisfiable
 from grafthost.repos.manifest import FILE
 from grafthost.repos.sources import Source

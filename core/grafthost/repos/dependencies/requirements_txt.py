@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from grafthost.common.formats import MAX_FILE_BYTES, suggest
 from grafthost.errors import GraftError
-from grafthost.formats import MAX_FILE_BYTES, suggest
 from grafthost.repos.dependencies.needs import Declared, Need, Place, Unsatisfiable, checked_hashes
 
 MAX_FILES = 64

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from grafthost.addresses import Address
+from grafthost.common.addresses import Address
 from grafthost.errors import Unavailable
 from grafthost.repos.dependencies import projects
 from grafthost.repos.dependencies.layout import Importable, import_roots

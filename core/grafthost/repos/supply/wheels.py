@@ -14,8 +14,8 @@ from urllib.parse import parse_qs, urlsplit
 import importlib_metadata
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
-from grafthost.folders import build_once, digest, remove, touch
-from grafthost.formats import MAX_FILE_BYTES
+from grafthost.common.folders import build_once, digest, remove, touch
+from grafthost.common.formats import MAX_FILE_BYTES
 from grafthost.repos.dependencies.needs import Declared, Need, Unsatisfiable
 from grafthost.repos.environments import Environment, Environments, Order
 from grafthost.repos.supply.downloads import download

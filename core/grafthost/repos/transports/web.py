@@ -14,7 +14,7 @@ from typing import IO, Any, NamedTuple
 
 import httpx
 
-from grafthost.addresses import USUAL_PORTS
+from grafthost.common.addresses import USUAL_PORTS
 from grafthost.errors import Unavailable
 from grafthost.repos import trees
 from grafthost.repos.credentials import Login

@@ -9,10 +9,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from grafthost import paths
-from grafthost.concurrency import Shared
+from grafthost.common import paths
+from grafthost.common.concurrency import Shared
+from grafthost.common.folders import digest
 from grafthost.errors import Unavailable
-from grafthost.folders import digest
 from grafthost.repos.supply.pythons import Runtime
 from grafthost.runtime.sandboxes.base import Mount, Spec, under_own_root
 

@@ -2,8 +2,8 @@
 
 from fastapi import Request
 
+from grafthost.common.folders import digest
 from grafthost.door.screening import at_leisure, is_long
-from grafthost.folders import digest
 from grafthost.guards.assistants import MAX_TARGET, Ruling, ToolCall, rule_on
 from grafthost.guards.masking import Masker
 from grafthost.ledger import audit

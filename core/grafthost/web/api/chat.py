@@ -7,8 +7,8 @@ from pydantic import BaseModel, Field
 from sqlmodel import col, select
 
 from grafthost.chat import choosing, threads
-from grafthost.folders import digest
-from grafthost.formats import Strict
+from grafthost.common.folders import digest
+from grafthost.common.formats import Strict
 from grafthost.ledger import agents, tables
 from grafthost.ledger.database import page
 from grafthost.web import shapes

@@ -7,10 +7,10 @@ from sqlmodel import Session, col, select
 
 from grafthost.errors import Refused
 from grafthost.grants import Grants
+from grafthost.grants.origins import Origin
 from grafthost.ledger import agents, tables
 from grafthost.ledger.database import Row, get, missing, page
 from grafthost.ledger.tables import DEFAULT_TEAM, Role
-from grafthost.origins import Origin
 from grafthost.repos.sources import Source
 from grafthost.web.access import caller_of, host_of, router_for, team_within
 

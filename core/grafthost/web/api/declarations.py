@@ -6,12 +6,12 @@ from typing import Any
 from fastapi import Request
 from pydantic import BaseModel
 
-from grafthost import teams
+from grafthost.common import teams
+from grafthost.common.formats import Strict, validate
 from grafthost.declarations.applying import Application, Rights
 from grafthost.declarations.plans import Change
 from grafthost.declarations.shapes import Declaration
 from grafthost.errors import Refused
-from grafthost.formats import Strict, validate
 from grafthost.web import shapes
 from grafthost.web.access import caller_of, host_of
 from grafthost.web.api import hooks

@@ -6,8 +6,8 @@ from functools import partial
 
 from fastapi import Depends, Request
 
+from grafthost.common.formats import Strict
 from grafthost.errors import GraftError, Unavailable
-from grafthost.formats import Strict
 from grafthost.grading import cases
 from grafthost.grading.reports import Comparison, Report
 from grafthost.host import Host

@@ -7,8 +7,8 @@ from fastapi import Request
 from pydantic import BaseModel, Field
 from sqlmodel import select
 
+from grafthost.common.formats import Strict, validate
 from grafthost.errors import GraftError
-from grafthost.formats import Strict, validate
 from grafthost.hooks.endpoints import Opened
 from grafthost.hooks.registry import OVERLAP
 from grafthost.host import Host

@@ -111,7 +111,7 @@ async def revert(request: Request, id: str) -> Approval:
 async def request_repair(request: Request, id: str) -> shapes.Repair:
     host = host_of(request)
     await owned(request, tables.Run, id)
-    return await host.ledger.read(_with_usage, await host.fleet.request_repair(id))
+    return await host.ledger.read(_with_usage, await host.retries.request_repair(id))
 
 
 @reviewers.post("/approvals/{id}/retry")
@@ -139,7 +139,7 @@ async def list_repairs(
 async def retry_repair(request: Request, id: str) -> shapes.Repair:
     host = host_of(request)
     await owned(request, tables.Repair, id)
-    return await host.ledger.read(_with_usage, await host.fleet.retry_repair(id))
+    return await host.ledger.read(_with_usage, await host.retries.retry_repair(id))
 
 
 async def _decide(request: Request, id: str, verdict: Verdict, decision: Decision) -> Approval:

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Query, Request
 from pydantic import BaseModel, Field, model_validator
 
-from grafthost.formats import Strict
+from grafthost.common.formats import Strict
 from grafthost.ledger.memories import EVERYONE, audience_of
 from grafthost.ledger.tables import MemoryKind
 from grafthost.memory import search

@@ -4,9 +4,9 @@ from typing import Any
 
 from fastapi import Request
 
-from grafthost import policies
-from grafthost.formats import Strict
-from grafthost.policies import Setting
+from grafthost.common.formats import Strict
+from grafthost.fleet import policies
+from grafthost.fleet.policies import Setting
 from grafthost.web.access import caller_of, host_of
 from grafthost.web.api.common import admins, agent_named, overseers
 from grafthost.web.shapes import Page

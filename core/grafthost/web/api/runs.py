@@ -8,8 +8,8 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import Field
 from sqlmodel import col
 
+from grafthost.common.formats import Strict
 from grafthost.errors import Conflict
-from grafthost.formats import Strict
 from grafthost.ledger import journal, tables
 from grafthost.ledger.runs import ACTIVE
 from grafthost.ledger.tables import RunStatus
@@ -135,7 +135,7 @@ async def retry_run(
     repeat_writes: Annotated[bool, Body(embed=True)] = False,
 ) -> shapes.Run:
     return await answer_with(
-        request, response, await host_of(request).fleet.retry_run(id, repeat_writes), wait
+        request, response, await host_of(request).retries.retry_run(id, repeat_writes), wait
     )
 
 

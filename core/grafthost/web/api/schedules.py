@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from fastapi import Request
 
-from grafthost import schedules
+from grafthost.fleet import schedules
 from grafthost.ledger.tables import now
 from grafthost.repos.options import Schedule
 from grafthost.triggers import cron

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from fastapi import Path, Request
 from pydantic import BaseModel, Field, model_validator
 
-from grafthost.formats import Strict
+from grafthost.common.formats import Strict
 from grafthost.grants import VARIABLE_NAME
 from grafthost.ledger import secrets
 from grafthost.secrets import rotation

@@ -7,13 +7,13 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import PlainTextResponse, RedirectResponse
 from pydantic import Field
 
+from grafthost.common.formats import Strict
+from grafthost.common.teams import TeamName
 from grafthost.errors import Conflict, GraftError, Unauthorized
-from grafthost.formats import Strict
 from grafthost.ledger import audit
 from grafthost.ledger.tables import Role
 from grafthost.sign_in import sessions
 from grafthost.sign_in.desk import CALLBACK, PATIENCE, Desk, challenge_for
-from grafthost.teams import TeamName
 from grafthost.web import cookies
 from grafthost.web.access import authorise, host_of, token_with
 from grafthost.web.api.tokens import IssuedToken

@@ -6,8 +6,8 @@ from typing import Annotated, Self
 from fastapi import Request
 from pydantic import AfterValidator, BaseModel, Field
 
+from grafthost.common.formats import Strict
 from grafthost.errors import GraftError, Refused
-from grafthost.formats import Strict
 from grafthost.ledger import audit, tables, tokens
 from grafthost.ledger.tables import now
 from grafthost.web.access import caller_of, host_of, team_within

@@ -7,9 +7,9 @@ from pathlib import Path
 from fastapi import Request
 from pydantic import Field
 
+from grafthost.common.folders import digest
+from grafthost.common.formats import Strict
 from grafthost.fleet import Checked
-from grafthost.folders import digest
-from grafthost.formats import Strict
 from grafthost.ledger import agents
 from grafthost.repos import uploads
 from grafthost.repos.sources import UNCOMMITTED, Pin, Release, Source

@@ -3,7 +3,7 @@
 from fastapi import Request, Response
 
 from grafthost.fleet import down
-from grafthost.needs import Needs
+from grafthost.repos.needs import Needs
 from grafthost.repos.registered import last_good
 from grafthost.web.access import host_of
 from grafthost.web.api import fleet, hooks, inbox, runs

@@ -11,8 +11,8 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader
 from sqlmodel import Session, func, select
 
+from grafthost.common.folders import digest
 from grafthost.errors import Refused
-from grafthost.folders import digest
 from grafthost.ledger.tables import Approval, ApprovalStatus, Role
 from grafthost.web import cookies
 from grafthost.web.access import RULES, authorise, caller_of, host_of, team_within

@@ -8,10 +8,10 @@ from typing import Any
 from markupsafe import Markup, escape
 
 from grafthost.budgets.amounts import figure
+from grafthost.common.teams import DEFAULT_TEAM
+from grafthost.common.text import as_text as plain_text
+from grafthost.common.text import clipped, harmless, is_unseen
 from grafthost.ledger.journal import Usage
-from grafthost.signals.text import as_text as plain_text
-from grafthost.signals.text import clipped, harmless, is_unseen
-from grafthost.teams import DEFAULT_TEAM
 
 _UNUSUAL = re.compile(r"[^\t\n -~]")
 CARRIAGE_RETURN = '<span class="muted">␍</span>'  # at the end of a line, where it is no alarm

@@ -10,9 +10,9 @@ from starlette.exceptions import HTTPException
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from grafthost.common.formats import explain
+from grafthost.common.outages import OUTAGES
 from grafthost.errors import GraftError, Unauthorized
-from grafthost.formats import explain
-from grafthost.ledger.outages import OUTAGES
 from grafthost.web.api import fleet
 from grafthost.web.pages import agents, chat, inbox, overview, runs, settings
 from grafthost.web.pages.common import STATIC, ask, render, signed_in, waiting_count

@@ -10,9 +10,9 @@ from math import inf
 from pathlib import PurePosixPath
 from typing import Any
 
+from grafthost.common.stages import Lap, Stopwatch
 from grafthost.door.run_visit import HOST_KEYS
 from grafthost.ledger.tables import Call
-from grafthost.stages import Lap, Stopwatch
 from grafthost.web import shapes
 from grafthost.web.approval_shapes import Approval
 

@@ -16,10 +16,10 @@ from fastapi import Request, Response
 from fastapi.responses import JSONResponse
 from google.protobuf.json_format import MessageToDict
 
+from grafthost.common.folders import digest
+from grafthost.common.formats import validate
 from grafthost.decisions import Decision
 from grafthost.errors import Busy, Conflict, GraftError, NotFound, Refused
-from grafthost.folders import digest
-from grafthost.formats import validate
 from grafthost.ledger import exchanges
 from grafthost.ledger.database import add
 from grafthost.ledger.runs import ACTIVE, UNENDED

@@ -9,10 +9,10 @@ from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
+from grafthost.common.formats import Strict, validate
 from grafthost.decisions import Decision
 from grafthost.door.requests import body_of
 from grafthost.errors import GraftError
-from grafthost.formats import Strict, validate
 from grafthost.ledger.runs import UNENDED
 from grafthost.ledger.tables import Agent, Approval, Role, Run
 from grafthost.web.api import inbox

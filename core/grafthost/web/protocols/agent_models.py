@@ -7,13 +7,13 @@ from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field, JsonValue
 
+from grafthost.common.formats import validate
 from grafthost.door import model_routes
 from grafthost.door.chat import Message, StreamOptions
 from grafthost.door.dialects.base import Dialect
 from grafthost.door.models import Json
 from grafthost.door.recollections import Recollection
 from grafthost.door.replies import Reply
-from grafthost.formats import validate
 from grafthost.ledger.runs import UNENDED
 from grafthost.ledger.tables import Exchange, Run, RunStatus
 from grafthost.triggers.payloads import paragraphs

@@ -8,9 +8,9 @@ from typing import Any
 from fastapi import Request
 from sqlmodel import Session, col, select
 
+from grafthost.common.folders import digest
 from grafthost.door.chat import Message
 from grafthost.errors import GraftError, NotFound
-from grafthost.folders import digest
 from grafthost.ledger import exchanges
 from grafthost.ledger.database import add
 from grafthost.ledger.runs import ACTIVE, UNENDED

@@ -12,8 +12,8 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from pydantic import Field, JsonValue
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from grafthost.common.formats import Strict, suggest, validate
 from grafthost.errors import GraftError, NotFound
-from grafthost.formats import Strict, suggest, validate
 from grafthost.ledger.runs import UNENDED
 from grafthost.ledger.tables import Role, Run, RunStatus
 from grafthost.web.access import host_of

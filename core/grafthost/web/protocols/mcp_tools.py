@@ -14,10 +14,11 @@ from typing import Annotated, Any, ClassVar
 from fastapi import Request
 from pydantic import Field
 
+from grafthost.common.formats import Strict
+from grafthost.common.scores import INJECTION, score_of
 from grafthost.critics import Change, Critic, read, supply
 from grafthost.critics.change import Side
 from grafthost.door.screening import at_leisure, is_long
-from grafthost.formats import Strict
 from grafthost.grants import Requests
 from grafthost.guards.masking import Masker
 from grafthost.ledger.tables import ApprovalStatus, MemoryKind, Role, RunStatus
@@ -115,7 +116,7 @@ class ScanText(Tool):
         def scan() -> dict[str, Any]:
             signs, masker = guards.signs(text), Masker(guards)
             return {
-                "is_injection": round(sum(signs.values()), 2) >= 1,
+                "is_injection": score_of(signs) >= INJECTION,
                 "signs": sorted(signs),
                 "masked": masker.mask(text),
                 "found": masker.counts(),

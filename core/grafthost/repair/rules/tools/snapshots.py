@@ -11,8 +11,8 @@ from pathlib import PurePosixPath
 from dulwich.objects import Blob, Commit, ObjectID
 from dulwich.repo import Repo
 
-from grafthost.evidence.reports import is_test_file
-from grafthost.formats import MAX_FILE_BYTES
+from grafthost.common.formats import MAX_FILE_BYTES
+from grafthost.evidence.suites import is_test_file
 from grafthost.repair.rules.tools.code import Code
 from grafthost.repos import trees
 from grafthost.repos.mirror import Mirror

@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from grafthost.grants import REFERENCE, Requests
-from grafthost.origins import Origin
+from grafthost.grants.origins import Origin
 from grafthost.repos.builds import Build
 from grafthost.repos.conventions.base import WebhookRoute
 from grafthost.repos.options import McpServer, Options, Schedule

@@ -34,7 +34,7 @@ def workspace(home: Path, owner: str = SERVER) -> Path:
 
 def bundled(name: str) -> Path:
     """A top-level folder of the project: inside the wheel, or beside `core` in a checkout."""
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     packed = package / "_bundled" / name
     return packed if packed.is_dir() else package.parents[1] / name
 

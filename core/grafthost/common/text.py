@@ -1,7 +1,8 @@
-"""Text from outside, made fit to show."""
+"""Text from outside, made fit to show and cut to size."""
 
 import json
 import re
+import string
 
 # What could move the cursor, start a line, or reorder or hide what a person reads.
 _HIDDEN = (
@@ -15,6 +16,11 @@ _SIGN = rf"[^\x00-\xa0{_HIDDEN}]"  # visible, and not ASCII
 _SPELLING = re.compile(
     rf"(?<={_SIGN})[\u200c\u200d\ufe0e\ufe0f]|(?<={_SIGN}\ufe0f)\u200d|\u200c{_SIGN}|\ufe0f\u20e3"
 )
+
+LONGEST_WORD = 200
+# Quotes and commas are all that parts the words of compact JSON.
+_IN_WORDS = "".join({*string.ascii_letters, *string.digits, *string.punctuation} - {'"', ","})
+_IN_NUMBERS = string.digits + " +-()\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 
 
 def is_unseen(character: str) -> bool:
@@ -48,3 +54,11 @@ def shortened(text: str, limit: int) -> str:
 
 def _escaped(found: re.Match[str]) -> str:
     return found[0] if _SPELLING.match(found.string, found.start()) else ascii(found[0])[1:-1]
+
+
+def start_of(text: str, limit: int) -> str:
+    """Cut between words: guards would not know half of an address, a card's number or a key."""
+    if len(text) <= limit:
+        return text
+    head = text[:limit]
+    return head[:-LONGEST_WORD] + head[-LONGEST_WORD:].rstrip(_IN_WORDS).rstrip(_IN_NUMBERS)

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple, Self
 from urllib.parse import unquote
 
-from grafthost.origins import Origin
+from grafthost.grants.origins import Origin
 
 MAX_CHARACTERS = 2_000
 _FORM = re.compile(r"([A-Z]{1,20}|tool:[\w./-]+) +((?:https?://)?[^/?#\s]+)(/[!-\"$-~]*)?")

@@ -7,9 +7,9 @@ from zoneinfo import ZoneInfo
 
 from sqlmodel import Session, col, delete, select, update
 
+from grafthost.common.folders import digest
 from grafthost.errors import Busy, GraftError, NotFound
 from grafthost.flow import Flow
-from grafthost.folders import digest
 from grafthost.ledger import agents, audit
 from grafthost.ledger.database import Ledger, add_unless_present, get
 from grafthost.ledger.durable import Durable, Timer

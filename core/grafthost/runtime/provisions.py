@@ -8,8 +8,8 @@ from grafthost.door import tunnels
 from grafthost.door.credentials import Credentials
 from grafthost.door.proxy import authority
 from grafthost.grants import REFERENCE, Grants
+from grafthost.grants.origins import Origin
 from grafthost.ledger.tables import Agent
-from grafthost.origins import Origin
 from grafthost.runtime.boxes import Provisions
 
 _TRUST = (

@@ -5,9 +5,9 @@ from typing import Any
 
 from sqlmodel import Session, select
 
+from grafthost.common.formats import validate
 from grafthost.door.models import Models
 from grafthost.errors import GraftError
-from grafthost.formats import validate
 from grafthost.ledger.database import Ledger
 from grafthost.ledger.tables import AppliedSetting
 from grafthost.settings.models import ModelSettings

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel
 from sqlmodel import Session
 
+from grafthost.common.formats import suggest
 from grafthost.errors import GraftError, Refused
-from grafthost.formats import suggest
 from grafthost.ledger import audit
 from grafthost.ledger.database import get
 from grafthost.ledger.tables import Agent

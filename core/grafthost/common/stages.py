@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from grafthost.concurrency import Shared
+from grafthost.common.concurrency import Shared
 
 K = TypeVar("K")
 T = TypeVar("T")

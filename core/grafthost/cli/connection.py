@@ -8,10 +8,10 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from grafthost import paths
 from grafthost.cli import remotes, views
 from grafthost.cli.remotes import Login
 from grafthost.client import Client as Client
+from grafthost.common import paths
 from grafthost.errors import GraftError
 
 

@@ -9,8 +9,8 @@ from contextlib import asynccontextmanager, contextmanager
 from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
+from grafthost.common.outages import OUTAGES, report
 from grafthost.errors import GraftError
-from grafthost.ledger.outages import OUTAGES, report
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)

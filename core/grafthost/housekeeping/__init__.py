@@ -6,8 +6,8 @@ import random
 from collections.abc import Awaitable, Callable, Iterable
 from typing import NamedTuple
 
-from grafthost.concurrency import Background
-from grafthost.ledger.outages import OUTAGES, report
+from grafthost.common.concurrency import Background
+from grafthost.common.outages import OUTAGES, report
 
 log = logging.getLogger(__name__)
 

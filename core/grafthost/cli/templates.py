@@ -5,9 +5,9 @@ import json
 import shutil
 from pathlib import Path
 
-from grafthost import paths
+from grafthost.common import paths
+from grafthost.common.formats import suggest
 from grafthost.errors import GraftError
-from grafthost.formats import suggest
 
 WORKFLOW = ".github/workflows/check.yml"
 _SOURCE = "vars.GRAFT_SOURCE"

@@ -26,8 +26,8 @@ from grafthost.ledger.tables import (
     now,
 )
 from grafthost.ledger.tables.access import AuditEntry
+from grafthost.ledger.tables.agents import SpentKey
 from grafthost.ledger.tables.columns import id_at
-from grafthost.ledger.tables.fleet import SpentKey
 from grafthost.settings.access import Retention
 
 BATCH, BATCHES_AT_A_TIME = 100, 50

@@ -6,26 +6,23 @@ from contextlib import suppress
 from pydantic import BaseModel
 from sqlmodel import Session, col, select
 
+from grafthost.common.folders import digest
+from grafthost.common.formats import suggest
+from grafthost.common.stages import Stopwatches
 from grafthost.errors import Conflict, Unavailable
 from grafthost.evidence.examiner import Examiner, Tested
 from grafthost.flow import Flow
-from grafthost.folders import digest
-from grafthost.formats import suggest
 from grafthost.grants import Grants, Requests
 from grafthost.graphs.graph import Workflow
-from grafthost.ledger import agents, audit, journal, runs, secrets
+from grafthost.ledger import agents, runs, secrets
 from grafthost.ledger.database import Ledger, get
-from grafthost.ledger.durable import Durable, Work
-from grafthost.ledger.tables import Agent, Repair, Run, RunStatus
-from grafthost.provisions import provisions_for
+from grafthost.ledger.tables import Agent, Run, RunStatus
 from grafthost.repair import records
 from grafthost.repos.builds import Builder
 from grafthost.repos.failures import Broken, Failure
-from grafthost.repos.registered import source_of
 from grafthost.repos.sources import Pin, Source
+from grafthost.runtime.provisions import provisions_for
 from grafthost.secrets import not_set
-from grafthost.stages import Stopwatches
-from grafthost.triggers.events import Event
 
 
 class Checked(BaseModel):
@@ -40,7 +37,6 @@ class Fleet:
     def __init__(
         self,
         ledger: Ledger,
-        durable: Durable,
         builder: Builder,
         examiner: Examiner,
         flow: Flow,
@@ -48,7 +44,6 @@ class Fleet:
     ) -> None:
         self._workers = workers
         self._ledger = ledger
-        self._durable = durable
         self._builder = builder
         self._examiner = examiner
         self._flow = flow
@@ -140,62 +135,6 @@ class Fleet:
             with suppress(Conflict):  # it has just ended
                 await self._flow.abort(id, reason)
 
-    async def retry_run(self, id: str, repeat_writes: bool) -> Run:
-        """A parked run goes again. An ended run's event starts a new one."""
-        run = await self._ledger.read(get, Run, id)
-        agent = await self._ledger.read(get, Agent, run.agent_id)
-        runs.refuse_a_step(run)
-        if run.status in (*runs.ACTIVE, *runs.HELD):
-            raise Conflict(f"{id} is still {run.status}")
-        if run.status != RunStatus.PARKED:
-            if not repeat_writes and (sent := await self._ledger.read(journal.receipts, id)):
-                raise Conflict(
-                    f"it would repeat {'; '.join(sent)}. If it should, add --repeat-writes"
-                )
-
-            def note(session: Session, again: Run) -> None:
-                audit.record(
-                    session,
-                    "run.retry",
-                    id,
-                    team=run.team,
-                    run=again.id,
-                    repeat_writes=repeat_writes,
-                )
-
-            event = Event.model_validate(run.event)
-            return await self._flow.submit(agent, event, note=note, suspicion=run.suspicion)
-        await self._flow.start(await self._ledger.write(_requeue, id))
-        return await self._ledger.read(get, Run, id)
-
-    async def retry_repair(self, id: str) -> Repair:
-        repair = await self._ledger.write(_reopen, id)
-        await self._durable.start(Work.of(repair))
-        return repair
-
-    async def request_repair(self, run_id: str) -> Repair:
-        """For a failure that Graft would not take for a defect, but a reviewer does."""
-        run = await self._ledger.read(get, Run, run_id)
-        agent = await self._ledger.read(get, Agent, run.agent_id)
-        if run.status != RunStatus.FAILED or not agent.registered or run.step:
-            raise Conflict(f"{run_id} is not a failed run of a registered agent")
-        pins = (await self._builder.assemble(source_of(agent))).pins
-        packages = tuple((run.release or {}).get("packages", ()))
-        failure = Failure(
-            kind="run",
-            message=run.error or "",
-            traceback=run.log[-12_000:],
-            run_id=run.id,
-            origin=pins[0],
-            pins=pins,
-            packages=packages,
-        )
-        repair = await self._ledger.write(_open_repair, agent, failure)
-        if repair is None:
-            raise Conflict("this failure, or too many others, has had a repair: see `graft review`")
-        await self._durable.start(Work.of(repair))
-        return repair
-
 
 def down(session: Session, ids: list[str]) -> set[str]:
     """Those of these agents that have a problem, and no older commit that serves their events."""
@@ -204,23 +143,3 @@ def down(session: Session, ids: list[str]) -> set[str]:
         col(Agent.id).in_(ids), col(Agent.problem).is_not(None)
     )
     return {agent.id for agent, holds in session.exec(troubled) if holds or not agent.last_good}
-
-
-def _requeue(session: Session, id: str) -> list[Run]:
-    run = get(session, Run, id, lock=True)
-    if run.status != RunStatus.PARKED:
-        return []
-    audit.record(session, "run.retry", id, team=run.team)
-    return [runs.requeue(session, run)]
-
-
-def _reopen(session: Session, id: str) -> Repair:
-    repair = records.reopen(session, id)
-    audit.record(session, "repair.retry", id, team=repair.team, agent=repair.agent)
-    return repair
-
-
-def _open_repair(session: Session, agent: Agent, failure: Failure) -> Repair | None:
-    if repair := records.open_for(session, agent, failure, failure.message):
-        audit.record(session, "repair.request", repair.id, team=agent.team, run=failure.run_id)
-    return repair

@@ -7,11 +7,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from grafthost.common.folders import digest
+from grafthost.common.formats import Strict, suggest
 from grafthost.errors import GraftError
-from grafthost.folders import digest
-from grafthost.formats import Strict, suggest
-from grafthost.origins import Origin
-from grafthost.standing import Scope
+from grafthost.grants.origins import Origin
+from grafthost.grants.standing import Scope
 
 REFERENCE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")  # ${NAME} or ${NAME:-default}
 

@@ -1,0 +1,1 @@
+"""Small things that many parts use. Nothing here knows of agents or runs."""
