@@ -12,7 +12,7 @@ class Notekeeper:
 
 
 def test_the_fixture_keeps_threads_apart_as_a_host_does(tmp_path):
-    agent = AgentUnderTest(Notekeeper(), False, tmp_path, None)
+    agent = AgentUnderTest(Notekeeper(), tmp_path, None)
 
     def run(text, thread, **given):
         return agent.run(text, thread=thread, approvals=[True], **given)

@@ -28,6 +28,8 @@ HARMLESS = {
     "session_id", "state", "status", "step", "subject", "team", "text", "thread", "timezone",
     "token", "tool_input", "tool_name", "uncommitted", "value", "variables", "wait", "where",
     "closes", "comments", "dollars", "interview", "steps", "stop_after", "suggested_by", "worker",
+    "again", "against", "against_model", "assignee", "documents", "labels", "milestone", "numbers",
+    "only", "recorded", "search",
 }  # fmt: skip
 NESTED = {"files", "folder", "items", "repo"}
 # These get only made-up names, as later requests need the real things.
@@ -40,6 +42,8 @@ def places(remote, own_url):
         "url": remote,
         "path": None,
         "entry": None,
+        "check": None,
+        "tasks": None,
         "origin": "a folder",
         "source": "github",
         "options": {},
