@@ -9,7 +9,7 @@ from typer import Exit, Option, Typer
 
 from grafthost.cli import views
 from grafthost.cli.arguments import AsJson, taking
-from grafthost.cli.connection import connect, is_served
+from grafthost.cli.connection import connect
 from grafthost.errors import GraftError
 
 app = Typer(name="hook", help="Add, test and look after webhooks.", no_args_is_help=True)
@@ -113,9 +113,6 @@ def try_hook(
     """Send a webhook a signed sample, which starts a real run. One that polls, polls now."""
     with connect() as host:
         receipt = host.post("hooks", id, "test", **({"text": text} if text else {}))
-        if receipt["run"] and not is_served():  # this command's own host ends with it
-            for run in receipt.get("runs", [receipt["run"]]):
-                host.wait(run)
     if as_json:
         views.as_json(receipt)
     elif receipt["run"] or "skipped" in receipt:

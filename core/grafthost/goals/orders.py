@@ -41,6 +41,10 @@ class Context(BaseModel):
     def base(self) -> Pin:
         return self.pins[0]
 
+    @property
+    def is_for_a_merge(self) -> bool:
+        return self.conflicts is not None
+
     def pins_at(self, commit: str) -> list[Pin]:
         return [self.base.at(commit), *self.pins[1:]]
 

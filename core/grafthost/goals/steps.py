@@ -27,7 +27,7 @@ from grafthost.repair.patches import Proof
 from grafthost.runtime.boxes import NO_PROVISIONS
 from grafthost.runtime.provisions import provisions_to_serve
 
-DIFF_CHARACTERS = 20_000
+DIFFS_SHOWN, DIFF_CHARACTERS = 4, 20_000
 
 
 class _Merged(BaseModel):
@@ -98,7 +98,7 @@ async def _approval(site: Site, step: ApprovalStep) -> bool:
 async def _task(site: Site, step: AgentStep) -> Any:
     if step.agent and not site.context.approved:  # with a plan, a person has named it
         await site.means.flow.callee(site.visit.run, step.agent)
-    integrates = site.context.conflicts is not None
+    integrates = site.context.is_for_a_merge
     work = TaskWork(site, step, await _files(site))
     made, proof = await work.finish()
     assert step.check
@@ -208,12 +208,12 @@ async def _merge(site: Site) -> tuple[str, list[str]]:
 
 
 async def _mend(site: Site, conflicts: list[str], trouble: str) -> Proof:
-    base, heads = site.context.base.commit, site.given.heads
+    base, heads = site.context.base.commit, site.given.heads[:DIFFS_SHOWN]
     diffs = [shortened(await site.branches.diff(base, each), DIFF_CHARACTERS) for each in heads]
     parts = {
         "What is wrong": trouble or f"These files conflict: {', '.join(conflicts)}",
         "What the workers said": "\n".join(site.changes.accounts),
-        **{f"Line of work {number}": diff for number, diff in enumerate(diffs[:4], 1)},
+        **{f"Line of work {number}": diff for number, diff in enumerate(diffs, 1)},
     }
     task = AgentStep(title="Make the merge whole", text=prompts.sections(parts), check=ALL_CHECKS)
     walk = await site.expand({"resolve": task}, conflicts=conflicts)

@@ -71,21 +71,17 @@ class TaskWork:
             raise self._stopped("stalemate", f"it has failed alike {SAME_FAILURES} times")
 
     def _stopped(self, outcome: str, why: str) -> Stopped:
-        outcome = "conflict" if self._integrates else outcome
+        outcome = "conflict" if self.site.context.is_for_a_merge else outcome
         return Stopped(outcome, f"{why}: {'; '.join(self.rounds[-1][1].objections)}")
 
     @property
-    def _integrates(self) -> bool:
-        return self.site.context.conflicts is not None
-
-    @property
     def _checks(self) -> list[str]:
-        return self.site.changes.checks if self._integrates else self.step.commands
+        return self.site.changes.checks if self.site.context.is_for_a_merge else self.step.commands
 
     async def _prove(self, made: Round) -> Proof:
         site, step = self.site, self.step
         assert step.check
-        if self._integrates:
+        if self.site.context.is_for_a_merge:
             return await site.inspector.of_a_merge(self.start, made.commit, site.changes.checks)
         return await site.inspector.of_a_task(
             self.start, made.commit, step.check, step.changes_tests
@@ -143,10 +139,10 @@ class TaskWork:
 
     def _prompt(self, draft: str | None) -> prompts.Prompt:
         site, step, visit = self.site, self.step, self.site.visit
-        role, settings = "integrator" if self._integrates else "worker", site.means.settings.goals
-        if approved := site.context.approved.get(role):
+        context, settings = site.context, site.means.settings.goals
+        role = "integrator" if context.is_for_a_merge else "worker"
+        if approved := context.approved.get(role):
             visit.approved_model, *visit.fallbacks = approved
-        context = site.context
         aims = {
             "The goal": context.purpose,
             "What reviewers asked of earlier results": "\n".join(context.comments),
@@ -167,7 +163,7 @@ class TaskWork:
             parts |= shorter
             for title in shorter:
                 visit.emit(f"{title}: cut short, to fit the command of {step.worker}.\n")
-        usual = settings.integrator if self._integrates else context.model
+        usual = settings.integrator if context.is_for_a_merge else context.model
         return prompts.compose(visit, role, prompts.sections(parts), step.model or usual)
 
     def _feedback(self) -> str:
